@@ -1,0 +1,1 @@
+"""The Corral scheduler and its command line."""

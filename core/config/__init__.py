@@ -1,0 +1,1 @@
+"""ConfigMaps turned into validated settings."""

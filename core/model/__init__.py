@@ -1,0 +1,1 @@
+"""Kubernetes objects and Corral's vocabulary, as plain typed values."""
