@@ -1,0 +1,24 @@
+"""The names that users write on their objects. YuniKorn's spelling is ours too."""
+
+SYSTEM_NAMESPACE = "corral"
+
+# Later ones win, key by key.
+SETTINGS_CONFIGMAPS = ("yunikorn-defaults", "yunikorn-configs", "corral-config")
+
+# On namespaces.
+ENABLED = "corral/enabled"
+NODE_SELECTOR = "corral/node-selector"
+TOLERATIONS = "corral/tolerations"
+
+# On pods.
+APP_ID = "yunikorn.apache.org/app-id"
+SHORT_APP_ID = "applicationId"
+SPARK_APP_ID = "spark-app-selector"
+QUEUE = "yunikorn.apache.org/queue"
+SHORT_QUEUE = "queue"
+PLACEHOLDER = "internal.yunikorn.apache.org/placeholder"
+MIRROR = "kubernetes.io/config.mirror"
+
+# On pods, written with the Binding: the books that a restart reads back.
+BOUND_QUEUE = "corral/queue"
+BOUND_APPLICATION = "corral/application"

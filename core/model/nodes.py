@@ -1,0 +1,60 @@
+"""Nodes, and their health as read from taints."""
+
+from enum import StrEnum
+
+from core.model.objects import ApiObject, Value
+from core.model.taints import CORDON, Taint
+
+
+class NodeSpec(Value, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Value, frozen=True):
+    allocatable: dict[str, str] = {}
+
+
+class Node(ApiObject, frozen=True):
+    PLURAL = "nodes"
+
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def taints(self) -> tuple[Taint, ...]:
+        """Its taints, with the one that a cordon earns even if the controller is yet to add it."""
+        taints = self.spec.taints
+        return (*taints, CORDON) if self.spec.unschedulable and CORDON not in taints else taints
+
+
+class Health(StrEnum):
+    """A report for people, worst first. Only taints and tolerations decide placement."""
+
+    UNAVAILABLE = "unavailable"
+    CORDONED = "cordoned"
+    DEGRADED = "degraded"
+    HEALTHY = "healthy"
+
+
+_HEALTH_BY_TAINT = {
+    "node.kubernetes.io/not-ready": Health.UNAVAILABLE,
+    "node.kubernetes.io/unreachable": Health.UNAVAILABLE,
+    "node.kubernetes.io/network-unavailable": Health.UNAVAILABLE,
+    "node.kubernetes.io/out-of-service": Health.UNAVAILABLE,
+    CORDON.key: Health.CORDONED,
+    "ToBeDeletedByClusterAutoscaler": Health.CORDONED,
+    "karpenter.sh/disrupted": Health.CORDONED,
+    "karpenter.sh/disruption": Health.CORDONED,
+    "node.kubernetes.io/memory-pressure": Health.DEGRADED,
+    "node.kubernetes.io/disk-pressure": Health.DEGRADED,
+    "node.kubernetes.io/pid-pressure": Health.DEGRADED,
+}
+
+
+def health_of(node: Node) -> tuple[Health, tuple[Taint, ...]]:
+    """The node's health, and the taints behind it."""
+    for health in Health:
+        if causes := tuple(t for t in node.taints if _HEALTH_BY_TAINT.get(t.key) is health):
+            return health, causes
+    return Health.HEALTHY, ()
