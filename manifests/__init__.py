@@ -1,0 +1,1 @@
+"""The Helm chart, install.yaml and the examples: a package so that the wheel carries them."""

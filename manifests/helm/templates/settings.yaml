@@ -1,0 +1,22 @@
+{{- /* With nothing to say, the chart leaves the ConfigMap for the operator to own. */ -}}
+{{- $settings := deepCopy .Values.settings }}
+{{- if hasKey $settings "service.schedulerNames" }}
+{{- fail "Set the value schedulerNames instead of service.schedulerNames under settings: the webhook configuration needs it too." }}
+{{- end }}
+{{- $names := join "," .Values.schedulerNames }}
+{{- if ne $names "corral,yunikorn" }}
+{{- $_ := set $settings "service.schedulerNames" $names }}
+{{- end }}
+{{- if $settings }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: corral-config
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    app.kubernetes.io/name: corral
+data:
+  {{- range $key, $value := $settings }}
+  {{ quote $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,35 @@
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: corral
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# The names that Corral serves. The webhook writes the first onto pods.
+schedulerNames: [corral, yunikorn]
+
+# Keys of the ConfigMap corral-config, such as admissionController.nodeSelector.
+settings: {}
+
+# Also render the Namespace, as install.yaml does. With helm install, use --create-namespace.
+renderNamespace: false
+
+scheduler:
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+webhook:
+  # opted-in: namespaces labelled corral/enabled=true. all: every one but excludeNamespaces.
+  namespaces: opted-in
+  excludeNamespaces: []
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""

@@ -1,0 +1,458 @@
+# Rendered from manifests/helm by scripts/render-manifests. Edit the chart, not this file.
+---
+# Source: corral/templates/namespace.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "corral"
+  labels:
+    app.kubernetes.io/name: corral
+    pod-security.kubernetes.io/enforce: restricted
+
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  namespace: "corral"
+---
+# Source: corral/templates/webhook-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+  namespace: "corral"
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [list, watch]
+  # To learn whether a bind that got no answer has landed.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/binding]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+# Source: corral/templates/webhook-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # To publish caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [corral]
+    verbs: [get, patch]
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: corral-scheduler
+subjects:
+  - kind: ServiceAccount
+    name: corral-scheduler
+    namespace: "corral"
+---
+# Source: corral/templates/webhook-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: corral-webhook
+subjects:
+  - kind: ServiceAccount
+    name: corral-webhook
+    namespace: "corral"
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  namespace: "corral"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+
+---
+# Source: corral/templates/webhook-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+  namespace: "corral"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  # Kubernetes cannot limit create by name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [corral-webhook-certs]
+    verbs: [get, update]
+
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  namespace: "corral"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: corral-scheduler
+subjects:
+  - kind: ServiceAccount
+    name: corral-scheduler
+    namespace: "corral"
+---
+# Source: corral/templates/webhook-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+  namespace: "corral"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: corral-webhook
+subjects:
+  - kind: ServiceAccount
+    name: corral-webhook
+    namespace: "corral"
+---
+# Source: corral/templates/scheduler.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  namespace: "corral"
+spec:
+  selector:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  ports:
+    - name: http
+      port: 9080
+      targetPort: http
+
+---
+# Source: corral/templates/webhook.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+  namespace: "corral"
+spec:
+  selector:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+  ports:
+    - name: https
+      port: 443
+      targetPort: https
+
+---
+# Source: corral/templates/scheduler.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  namespace: "corral"
+spec:
+  # Two schedulers would hand out the same room, so the old one stops before the new one starts.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: corral
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: corral
+        app.kubernetes.io/component: scheduler
+    spec:
+      serviceAccountName: corral-scheduler
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: scheduler
+          image: "corral:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: ["corral","scheduler"]
+          args:
+            - --system-namespace=corral
+            - --listen=0.0.0.0:9080
+          ports:
+            - name: http
+              containerPort: 9080
+          startupProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 500m
+              memory: 512Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        # In memory, so that the webhook's private key never reaches the node's disk.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+---
+# Source: corral/templates/webhook.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+  namespace: "corral"
+spec:
+  replicas: 2
+  # The webhook fails closed, so an upgrade starts a new replica before it stops an old one.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: corral
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: corral
+        app.kubernetes.io/component: webhook
+    spec:
+      serviceAccountName: corral-webhook
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: webhook
+          image: "corral:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: ["corral-webhook","serve"]
+          args:
+            - --system-namespace=corral
+            - --listen=0.0.0.0:9089
+          ports:
+            - name: https
+              containerPort: 9089
+          startupProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        # In memory, so that the webhook's private key never reaches the node's disk.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: corral
+              app.kubernetes.io/component: webhook
+---
+# Source: corral/templates/webhook-configuration.yaml
+# The webhook fills in each caBundle, and keeps the scheduler names in the conditions below equal
+# to the setting service.schedulerNames.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: corral
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+webhooks:
+  # Every pod of a managed namespace, less those that a node needs in order to become ready.
+  - name: managed.pods.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: corral
+        path: /mutate
+        port: 443
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","corral"]
+        - key: corral/enabled
+          operator: In
+          values: ["true"]
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: >-
+          !(request.userInfo.?groups.orValue([]).exists(g, g in ["system:nodes", "system:masters"]) && "kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+      - name: not-another-schedulers-daemon
+        expression: >-
+          !(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:daemon-set-controller", "system:kube-controller-manager"] && object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "DaemonSet")) || object.spec.schedulerName in ["corral","yunikorn"]
+  # Elsewhere, only the pods that ask for Corral by name.
+  - name: named.pods.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: corral
+        path: /mutate/named
+        port: 443
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","corral"]
+        - key: corral/enabled
+          operator: NotIn
+          values: ["true"]
+    matchConditions:
+      - name: names-corral
+        expression: >-
+          object.spec.schedulerName in ["corral","yunikorn"]
+      - name: not-a-mirror-pod
+        expression: >-
+          !(request.userInfo.?groups.orValue([]).exists(g, g in ["system:nodes", "system:masters"]) && "kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
