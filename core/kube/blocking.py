@@ -1,0 +1,119 @@
+"""The blocking transport, for greenlets and threads. Create it after any fork."""
+
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import msgspec
+import urllib3
+
+from core.kube.calls import CONNECT_SECONDS, JSON, Request
+from core.kube.credentials import Credentials
+from core.kube.errors import ApiError, KubeError, Unreachable
+from core.kube.watch import Change, Watch
+
+_CONNECTIONS = 16
+_CHUNK_BYTES = 2**16
+
+
+class BlockingClient:
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._pools: dict[ssl.SSLContext, urllib3.PoolManager] = {}
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        content_type: str = JSON,
+        timeout_seconds: float = 5,
+    ) -> Any:
+        """One JSON call. It raises `ApiError` (see its `status`) or `Unreachable`."""
+        encoded = None if body is None else msgspec.json.encode(body)
+        with self._open(Request(method, path, timeout_seconds, encoded, content_type)) as reply:
+            text = reply.read()
+        try:
+            return msgspec.json.decode(text)
+        except ValueError as error:
+            raise Unreachable(f"{self._credentials.server} did not answer in JSON") from error
+
+    def follow(self, watch: Watch, deliver: Callable[[Change], object]) -> NoReturn:
+        """Deliver every change for ever, through any fault."""
+        while True:
+            try:
+                for change in self._advance(watch):
+                    deliver(change)
+            except KubeError as error:
+                time.sleep(watch.failed(error, time.monotonic()))
+
+    def sync(self, watch: Watch, deliver: Callable[[Change], object]) -> None:
+        """Deliver the first list and return, or raise `KubeError`. `follow` can carry on."""
+        while not watch.synced:
+            for change in self._advance(watch):
+                deliver(change)
+
+    def _advance(self, watch: Watch) -> Iterator[Change]:
+        with self._open(watch.request(time.monotonic())) as reply:
+            yield from watch.feed(b"")
+            while chunk := reply.read1(_CHUNK_BYTES):
+                yield from watch.feed(chunk)
+        yield from watch.ended(time.monotonic())
+
+    @contextmanager
+    def _open(self, request: Request) -> Iterator[urllib3.BaseHTTPResponse]:
+        if self._credentials.is_stale:
+            self._credentials.refresh()
+        try:
+            reply = self._send(request)
+            if reply.status == 401:
+                reply.drain_conn()
+                self._credentials.refresh()
+                reply = self._send(request)
+            try:
+                if reply.status >= 300:
+                    retry_after = reply.headers.get("Retry-After", "")
+                    raise ApiError.from_reply(reply.status, reply.read(), retry_after)
+                yield reply
+            finally:
+                # A reply that was read to its end has already given its connection back.
+                reply.close()
+                reply.release_conn()
+        except urllib3.exceptions.HTTPError as error:
+            cause = error.__cause__ or error
+            server = self._credentials.server
+            raise Unreachable(f"cannot reach the API server at {server}: {cause}") from error
+
+    def _send(self, request: Request) -> urllib3.BaseHTTPResponse:
+        deadline = request.deadline_seconds
+        return self._pool().request(
+            request.method,
+            self._credentials.server + request.path,
+            body=request.body,
+            headers=self._credentials.headers | {"Content-Type": request.content_type},
+            timeout=urllib3.Timeout(connect=min(deadline, CONNECT_SECONDS), read=deadline),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+
+    def _pool(self) -> urllib3.PoolManager:
+        """The pool for today's certificates."""
+        credentials = self._credentials
+        context = credentials.ssl_context
+        if context not in self._pools:
+            options: dict[str, Any] = {
+                "maxsize": _CONNECTIONS,
+                "ssl_context": context,
+                "cert_reqs": context.verify_mode,
+                "server_hostname": credentials.server_name,
+            }
+            self._pools = {
+                context: urllib3.ProxyManager(credentials.proxy, **options)
+                if credentials.proxy
+                else urllib3.PoolManager(**options)
+            }
+        return self._pools[context]

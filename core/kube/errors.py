@@ -1,0 +1,45 @@
+"""What can go wrong between us and the API server. No HTTP library's error travels further up."""
+
+import msgspec
+
+_MESSAGE_CHARACTERS = 500
+_MAX_RETRY_AFTER_SECONDS = 60
+
+
+class KubeError(Exception):
+    """Its text names the cause, and is fit to show to a user."""
+
+
+class BadCredentials(KubeError):
+    """The kubeconfig or the service account's files cannot be used."""
+
+
+class Unreachable(KubeError):
+    """No whole answer came. Unless `sent` is false, a write may have landed, or may yet."""
+
+    def __init__(self, message: str, *, sent: bool = True) -> None:
+        super().__init__(message)
+        self.sent = sent
+
+
+class _Status(msgspec.Struct):
+    message: str
+
+
+class ApiError(KubeError):
+    """The API server answered, and not with success."""
+
+    def __init__(self, status: int, message: str, retry_after_seconds: float = 0) -> None:
+        self.status = status
+        self.message = " ".join(message[:_MESSAGE_CHARACTERS].split())
+        self.retry_after_seconds = retry_after_seconds
+        super().__init__(f"the API server answered {status}: {self.message}")
+
+    @classmethod
+    def from_reply(cls, status: int, body: bytes, retry_after: str = "") -> "ApiError":
+        try:
+            message = msgspec.json.decode(body, type=_Status).message
+        except ValueError:  # Priority and Fairness, like a load balancer, answers in plain text.
+            message = body.decode(errors="replace")
+        seconds = float(retry_after) if retry_after.isdecimal() else 0
+        return cls(status, message, min(seconds, _MAX_RETRY_AFTER_SECONDS))

@@ -1,0 +1,249 @@
+"""List and watch one kind of object: a state machine without I/O.
+
+A transport repeats this for ever, and passes on each event as it is yielded:
+
+    send `request(now)`; `feed` it b"" once the answer is 200, then each chunk of the body;
+    call `ended(now)`. If any of that raises `KubeError`, sleep for `failed(error, now)` seconds.
+
+Replayed in order, the events always rebuild what the API server holds. Only names and UIDs are
+kept here, which is enough to turn a relist into a diff. Times are from any monotonic clock.
+"""
+
+import logging
+from collections.abc import Iterator
+from functools import cache
+from random import Random
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from core.kube.calls import Backoff, Request
+from core.kube.errors import ApiError, KubeError, Unreachable
+from core.model.events import Deleted, Observed
+from core.model.objects import ApiObject, Meta, Value
+
+log = logging.getLogger(__name__)
+
+Change = Observed | Deleted
+T = TypeVar("T")
+
+_PAGE_SIZE = 2000
+_LIST_SECONDS = 70  # The API server gives up after 60.
+# Bookmarks are not promised, so only silence past the watch's own end shows a dead connection.
+_WATCH_SECONDS = (120, 240)
+_GRACE_SECONDS = 15
+_BACKOFF = Backoff(0.8, 30)
+_STEADY_SECONDS = 10  # A request that lasted this long ends a run of failures.
+_MAX_LINE_BYTES = 64 * 2**20
+
+
+class _Identity(Value, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
+class _Stub(Value, frozen=True):
+    """As much as can be read of an object that does not decode, or of a Status."""
+
+    metadata: _Identity = _Identity()
+    code: int = 0
+    message: str = ""
+
+
+class _PageMeta(Value, frozen=True):
+    resource_version: str
+    next: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct, Generic[T]):
+    metadata: _PageMeta
+    items: list[T] | None
+
+
+class _Line(msgspec.Struct, Generic[T], gc=False):
+    type: str
+    object: T
+
+
+@cache
+def _decoder(envelope: Any, kind: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(envelope[kind])
+
+
+class Watch:
+    """`synced` once the first list is whole; `current` while no relist or failure has it behind."""
+
+    def __init__(
+        self,
+        kind: type[ApiObject],
+        *,
+        namespace: str = "",
+        field_selector: str = "",
+        label_selector: str = "",
+        random: Random | None = None,
+    ) -> None:
+        self.kind = kind
+        self.synced = False
+        self.current = False
+        self._path = kind.path(namespace)
+        self._selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
+        self._random = random or Random()
+        self._decode_line = _decoder(_Line, kind).decode
+        self._uids: dict[str, str] = {}
+        self._version = ""  # Empty while listing.
+        self._next_page = ""
+        self._unlisted: set[str] = set()
+        self._buffer = bytearray()
+        self._asked_at = 0.0
+        self._failures = 0
+
+    def request(self, now: float) -> Request:
+        self._asked_at = now
+        self._buffer = bytearray()
+        query: dict[str, object]
+        if self._version:
+            seconds = self._random.randint(*_WATCH_SECONDS)
+            deadline = seconds + _GRACE_SECONDS
+            query = {
+                "watch": "true",
+                "allowWatchBookmarks": "true",
+                "resourceVersion": self._version,
+                "timeoutSeconds": seconds,
+            }
+        else:
+            deadline = _LIST_SECONDS
+            query = {"limit": _PAGE_SIZE, "continue": self._next_page}
+        given = {name: value for name, value in (query | self._selectors).items() if value}
+        return Request("GET", f"{self._path}?{urlencode(given)}", deadline)
+
+    def feed(self, chunk: bytes) -> Iterator[Change]:
+        self._buffer += chunk
+        if not self._version:
+            return
+        self.current = True
+        if b"\n" in chunk:
+            *lines, self._buffer = self._buffer.split(b"\n")
+            for line in lines:
+                yield from self._read_line(line)
+        elif len(self._buffer) > _MAX_LINE_BYTES:
+            raise self._garbled("a line has no end")
+
+    def ended(self, now: float) -> Iterator[Change]:
+        if not self._version:
+            yield from self._read_page()
+        elif now - self._asked_at < 1:
+            raise Unreachable("the API server closed the watch at once")
+        else:
+            self._failures = 0
+
+    def failed(self, error: KubeError, now: float) -> float:
+        """Take note of a failure, and say for how many seconds to pause."""
+        self.current = False
+        if isinstance(error, ApiError) and (
+            # The second is how a cluster restored from a backup answers.
+            error.status == 410 or "Too large resource version" in error.message
+        ):
+            self._version = self._next_page = ""
+        self._failures = 1 if now - self._asked_at >= _STEADY_SECONDS else self._failures + 1
+        pause = _BACKOFF.seconds(self._failures, error, self._random)
+        verb = "watching" if self._version else "listing"
+        log.warning("%s %s again in %.1f s: %s", verb, self.kind.PLURAL, pause, error)
+        return pause
+
+    def _read_page(self) -> Iterator[Change]:
+        body, self._buffer = self._buffer, bytearray()
+        try:
+            page = _decoder(_Page, self.kind).decode(body)
+        except ValueError:
+            page = self._salvage(_Page, msgspec.Raw, body)
+        if not self._next_page:
+            self._unlisted = set(self._uids)
+        for item in page.items or ():
+            yield from self._read_raw(item) if isinstance(item, msgspec.Raw) else self._saw(item)
+        self._next_page = page.metadata.next
+        if not self._next_page:
+            for key in sorted(self._unlisted):
+                yield self._forget(key)
+            self._unlisted = set()
+            self._version = page.metadata.resource_version
+            self.synced = self.current = True
+
+    def _read_line(self, line: bytearray) -> Iterator[Change]:
+        try:
+            event = self._decode_line(line)
+        except ValueError:
+            event = None
+        if event is None or event.type == "ERROR":
+            if line.strip():
+                yield from self._read_odd_line(line)
+            return
+        meta = event.object.metadata
+        if event.type == "DELETED":
+            if self._uids.get(meta.key) == meta.uid:
+                del self._uids[meta.key]
+                yield Deleted(event.object)
+            elif meta.key in self._uids:
+                yield self._forget(meta.key)
+        elif event.type != "BOOKMARK":
+            yield from self._saw(event.object)
+        self._version = meta.resource_version or self._version
+
+    def _read_odd_line(self, line: bytearray) -> Iterator[Change]:
+        event = self._salvage(_Line, msgspec.Raw, line)
+        stub = self._stub(event.object)
+        if event.type == "ERROR":
+            raise ApiError(stub.code, stub.message)
+        if event.type != "DELETED":
+            yield from self._read_raw(event.object)
+        elif (key := _key(stub)) in self._uids:
+            yield self._forget(key)
+        self._version = stub.metadata.resource_version or self._version
+
+    def _read_raw(self, raw: msgspec.Raw) -> Iterator[Change]:
+        """An object that may not decode. If it does not, its last good version stands."""
+        try:
+            decoded = msgspec.json.decode(raw, type=self.kind)
+        except ValueError as error:
+            stub = self._stub(raw)
+            key = _key(stub)
+            log.warning("skipping %s %s, which cannot be read: %s", self.kind.PLURAL, key, error)
+            self._unlisted.discard(key)
+            if self._uids.get(key, stub.metadata.uid) != stub.metadata.uid:
+                yield self._forget(key)
+        else:
+            yield from self._saw(decoded)
+
+    def _saw(self, seen: ApiObject) -> tuple[Change, ...]:
+        key, uid = seen.metadata.key, seen.metadata.uid
+        self._unlisted.discard(key)
+        replaced = (self._forget(key),) if self._uids.get(key, uid) != uid else ()
+        self._uids[key] = uid
+        return (*replaced, Observed(seen))
+
+    def _forget(self, key: str) -> Deleted:
+        namespace, _, name = key.rpartition("/")
+        return Deleted(self.kind(Meta(name=name, namespace=namespace, uid=self._uids.pop(key))))
+
+    def _salvage(self, envelope: type, kind: type, text: bytearray) -> Any:
+        try:
+            return _decoder(envelope, kind).decode(text)
+        except ValueError as error:
+            raise self._garbled(error) from error
+
+    def _stub(self, raw: msgspec.Raw) -> _Stub:
+        try:
+            return msgspec.json.decode(raw, type=_Stub)
+        except ValueError as error:
+            raise self._garbled(error) from error
+
+    def _garbled(self, cause: object) -> KubeError:
+        """Resuming would meet the same bytes again, so the next request is a fresh list."""
+        self._version = self._next_page = ""
+        return Unreachable(f"the answer is not a Kubernetes API server's: {cause}")
+
+
+def _key(stub: _Stub) -> str:
+    return Meta(name=stub.metadata.name, namespace=stub.metadata.namespace).key
