@@ -1,0 +1,124 @@
+"""The benchmark's command line. Progress goes to stderr and the Markdown table to stdout."""
+
+import argparse
+import json
+import platform
+import random
+import shutil
+import signal
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import psutil
+
+from tests.bench import plane, report
+from tests.bench.workloads import WORKLOADS
+
+FEWEST_OBJECTS = 5
+
+
+def parse_options():
+    listing = "\n".join(f"  {workload.name:15} {workload.title}" for workload in WORKLOADS)
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description="Measure Corral against kube-scheduler and the API server's ceiling.",
+        epilog=f"workloads:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    contenders = sorted({name for workload in WORKLOADS for name in workload.contenders})
+    add("workloads", nargs="*", metavar="WORKLOAD", help="which to run (default: all)")
+    add("--runs", type=int, default=3, metavar="N", help="runs of each contender (default: 3)")
+    add("--scale", type=float, default=1.0, metavar="F", help="shrink every count, as in 0.1")
+    add("--seed", type=int, default=1, metavar="N", help="for nodes and pods (default: 1)")
+    add("--only", action="append", choices=contenders, help="run this contender (repeatable)")
+    add("--json", type=Path, metavar="FILE", help="also write every figure here")
+    add("--profile", type=Path, metavar="DIR", help="write py-spy profiles of Corral here")
+    options = parser.parse_args()
+
+    known = {workload.name: workload for workload in WORKLOADS}
+    if unknown := [name for name in options.workloads if name not in known]:
+        parser.error(f"no workload is called {unknown[0]!r}; choose from {', '.join(known)}")
+    options.only = options.only or contenders
+    options.workloads = [
+        known[name]
+        for name in options.workloads or known
+        if set(known[name].contenders) & set(options.only)
+    ]
+    if not options.workloads:
+        parser.error("--only names no contender of those workloads")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    if not 0 < options.scale <= 1:
+        parser.error("--scale must be above 0 and at most 1")
+    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
+        parser.error("--json must name a file in a folder that exists")
+    if options.profile and not options.profile.is_dir():
+        parser.error("--profile must name a folder that exists")
+    if options.profile and not shutil.which(plane.PROFILER):
+        parser.error("--profile needs py-spy on PATH; each run prints its pid for other profilers")
+    return options
+
+
+def measure(workload, options):
+    def scaled(count):
+        return max(round(count * options.scale), FEWEST_OBJECTS)
+
+    scene = workload.scene(random.Random(options.seed), scaled)
+    order = [name for name in workload.contenders if name in options.only]
+    trials = defaultdict(list)
+    plane.say(f"{workload.name}: loading {len(scene.nodes):,} nodes and {len(scene.pods):,} pods")
+    with plane.snapshot(scene) as data:
+        for run in range(1, options.runs + 1):
+            for contender in order:
+                plane.say(f"{workload.name}: {contender}, run {run} of {options.runs}")
+                profile = options.profile and options.profile / f"{workload.name}-{run}.txt"
+                figures = plane.run_trial(workload, contender, scene, data, profile)
+                shown = (f"{key} {report.number(value)}" for key, value in figures.items())
+                plane.say(f"  {', '.join(shown)}")
+                trials[contender].append(figures)
+            # Take turns at going first, so that drift in the machine favours nobody.
+            order.append(order.pop(0))
+    return [report.judge(row, trials) for row in workload.measures]
+
+
+def main():
+    options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    started = time.monotonic()
+    setting = {
+        "machine": f"{platform.system()} {platform.machine()}",
+        "cores": psutil.cpu_count(),
+        "python": platform.python_version(),
+        "runs": options.runs,
+        "scale": options.scale,
+        "seed": options.seed,
+    }
+    results = []
+    for workload in options.workloads:
+        result = {"name": workload.name, "title": workload.title}
+        try:
+            result["rows"] = measure(workload, options)
+        except plane.FAILURES as error:
+            result["error"] = str(error) or repr(error)
+            plane.say(f"error: {workload.name}: {result['error']}")
+        except KeyboardInterrupt:
+            plane.say("Interrupted.")
+            result["error"] = "interrupted"
+            break
+        finally:
+            results.append(result)
+    plane.say(f"Took {time.monotonic() - started:.0f} s.\n")
+    print(", ".join(f"{key}: {value}" for key, value in setting.items()))
+    if options.scale != 1:
+        print("These workloads were shrunk, and the targets are meant for their full size.")
+    print(f"\n{report.markdown(results)}")
+    if options.json:
+        options.json.write_text(json.dumps({**setting, "workloads": results}, indent=2) + "\n")
+    return int(any("error" in result for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,86 @@
+"""A lean asynchronous API client for a sandbox's kubeconfig, sharing no code with Corral's."""
+
+import asyncio
+import ssl
+from contextlib import asynccontextmanager
+
+import aiohttp
+import msgspec
+
+REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=120)
+
+
+class BenchError(Exception):
+    """A run that gave no usable figure. The message says why."""
+
+
+class Client:
+    def __init__(self, kubeconfig):
+        config = msgspec.json.decode(kubeconfig.read_bytes())
+        cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+        trust = ssl.create_default_context(cafile=cluster["certificate-authority"])
+        self._session = aiohttp.ClientSession(
+            cluster["server"],
+            connector=aiohttp.TCPConnector(ssl=trust, limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=REQUEST_TIMEOUT,
+            headers={
+                "Authorization": f"Bearer {user['token']}",
+                "Content-Type": "application/json",
+                "Accept-Encoding": "identity",
+            },
+        )
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        await self._session.close()
+
+    async def send(self, method, path, body=None, query=None):
+        data = body and msgspec.json.encode(body)
+        while True:
+            async with self._session.request(method, path, data=data, params=query) as answer:
+                if answer.status != 429:
+                    await _check(answer)
+                    return await answer.read()
+            await asyncio.sleep(float(answer.headers.get("Retry-After", 1)))
+
+    async def get(self, path, into=dict, **query):
+        return msgspec.json.decode(await self.send("GET", path, query=query), type=into)
+
+    async def list(self, resource):
+        return (await self.get(f"/api/v1/{resource}"))["items"]
+
+    async def create(self, obj):
+        """Any object of the core group whose plural is its kind and an s."""
+        namespace = obj["metadata"].get("namespace")
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        await self.send("POST", f"/api/v1{scope}/{obj['kind'].lower()}s", obj)
+
+    @asynccontextmanager
+    async def watch(self, path, query, headers=None):
+        query = {**query, "watch": "true"}
+        endless = aiohttp.ClientTimeout()
+        async with self._session.get(
+            path, params=query, headers=headers, timeout=endless, read_bufsize=2**20
+        ) as answer:
+            await _check(answer)
+            yield answer.content
+
+
+async def concurrently(call, items, width):
+    """Await `call` for every item, `width` at a time."""
+    left = iter(items)
+
+    async def work():
+        for item in left:
+            await call(item)
+
+    await asyncio.gather(*(work() for _ in range(width)))
+
+
+async def _check(answer):
+    if not answer.ok:
+        said = (await answer.read())[:300]
+        raise BenchError(f"{answer.method} {answer.url.path} got HTTP {answer.status}: {said!r}")

@@ -1,0 +1,99 @@
+"""Seeded nodes and pods, shaped like those of a real batch cluster."""
+
+import uuid
+from dataclasses import dataclass, field
+
+from tests import builders
+
+NAMESPACES = tuple(f"team-{number}" for number in range(10))
+ZONES = ("zone-a", "zone-b", "zone-c")
+MACHINES = (("m.8xlarge", 32, 128), ("m.16xlarge", 64, 256), ("c.24xlarge", 96, 192))
+LARGEST_JOB = 400
+APP_ID = "yunikorn.apache.org/app-id"
+
+
+@dataclass
+class Scene:
+    """What a cluster holds before a contender starts, and the `arrivals` created while it runs."""
+
+    nodes: list
+    pods: list = field(default_factory=list)
+    arrivals: list = field(default_factory=list)
+
+
+def node_name(number):
+    return f"node-{number:05}"
+
+
+def node(number, rng, name=None):
+    machine, cores, memory_gib = rng.choice(MACHINES)
+    labels = {
+        builders.ZONE: ZONES[number % len(ZONES)],
+        "topology.kubernetes.io/region": "region-1",
+        "node.kubernetes.io/instance-type": machine,
+        "kubernetes.io/arch": "amd64",
+        "kubernetes.io/os": "linux",
+    }
+    made = builders.node(
+        name or node_name(number),
+        cpu=cores,
+        memory=f"{memory_gib}Gi",
+        extra={"ephemeral-storage": "500Gi"},
+        labels=labels,
+        taints=[builders.taint("dedicated", value="system")] if number % 50 == 7 else [],
+    )
+    made["status"]["conditions"] = [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]
+    return made
+
+
+def nodes(count, rng):
+    return [node(number, rng) for number in range(count)]
+
+
+def jobs(pod_count, rng):
+    """One list of pods for each Job: many small Jobs and a few large ones."""
+    made = []
+    while pod_count:
+        size = min(int(4 * rng.paretovariate(0.9)), LARGEST_JOB, pod_count)
+        made.append(_job(f"job-{len(made):04}", size, rng))
+        pod_count -= size
+    return made
+
+
+def pods(count, rng):
+    return [pod for job in jobs(count, rng) for pod in job]
+
+
+def set_requests(pod, **amounts):
+    pod["spec"]["containers"][0]["resources"]["requests"].update(amounts)
+
+
+def _job(name, size, rng):
+    """Pods as the Job controller and the webhook leave them. The API server adds the token."""
+    namespace = rng.choice(NAMESPACES)
+    uid = str(uuid.UUID(int=rng.getrandbits(128), version=4))
+    cpu = rng.choice(("100m", "250m", "500m", "1", "2"))
+    memory = rng.choice(("256Mi", "512Mi", "1Gi", "2Gi", "4Gi"))
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": uid, "controller": True}
+    return [
+        builders.pod(
+            f"{name}-{index}",
+            namespace=namespace,
+            labels={
+                "batch.kubernetes.io/controller-uid": uid,
+                "batch.kubernetes.io/job-name": name,
+                APP_ID: name,
+            },
+            meta={"ownerReferences": [owner]},
+            containers=[
+                builders.container(
+                    cpu=cpu,
+                    memory=memory,
+                    command=["python", "-m", "pipeline", f"--shard={index}"],
+                    env=[{"name": "OUTPUT", "value": f"/results/{namespace}/{name}"}],
+                )
+            ],
+            restartPolicy="Never",
+        )
+        for index in range(size)
+    ]

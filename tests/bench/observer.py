@@ -1,0 +1,99 @@
+"""The one clock for every contender: a watch that notes when each pod gets a node.
+
+It asks for protobuf, which is the cheapest encoding for the API server, and decodes next to
+nothing. A pod enters a watch on bound pods exactly once, as ADDED.
+"""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from tests.bench.client import BenchError
+
+STALL_SECONDS = 120
+PROTOBUF = {"Accept": "application/vnd.kubernetes.protobuf;stream=watch"}
+
+# How a WatchEvent starts: field 1, the length of its type, then the type.
+ADDED, ERROR = b"\n\x05ADDED", b"\n\x05ERROR"
+
+
+class Observer:
+    def __init__(self, client, version):
+        self.bind_times = []
+        self._client = client
+        self._version = version
+        self._wanted = 0
+        self._reached = asyncio.Event()
+        self.watching = asyncio.create_task(self._watch())
+
+    async def wait(self, count, process):
+        """When the `count`th pod was seen bound. Fails if `process` dies or binds stall."""
+        self._wanted = count
+        self._reached.clear()
+        started = time.monotonic()
+        while len(self.bind_times) < count:
+            if self.watching.done():
+                self.watching.result()
+            process.check_alive()
+            if time.monotonic() - max([started, *self.bind_times[-1:]]) > STALL_SECONDS:
+                raise process.failure(f"stalled at {len(self.bind_times)} of {count} binds")
+            try:
+                await asyncio.wait_for(self._reached.wait(), 1)
+            except TimeoutError:
+                continue
+        return self.bind_times[count - 1]
+
+    async def _watch(self):
+        # A busy API server drops watches that fall behind, so resume from the last event.
+        while True:
+            query = {"fieldSelector": "spec.nodeName!=", "resourceVersion": self._version}
+            event = None
+            async with self._client.watch("/api/v1/pods", query, PROTOBUF) as stream:
+                while True:
+                    try:
+                        size = int.from_bytes(await stream.readexactly(4))
+                        event = await stream.readexactly(size)
+                    except asyncio.IncompleteReadError:
+                        break
+                    self._note(event)
+            if event:
+                self._version = _resource_version(event)
+
+    def _note(self, event):
+        if event.startswith(ERROR):
+            raise BenchError(f"the observer's watch failed: {event!r}")
+        if event.startswith(ADDED):
+            self.bind_times.append(time.monotonic())
+            if len(self.bind_times) == self._wanted:
+                self._reached.set()
+
+
+@asynccontextmanager
+async def observing(client):
+    listing = await client.get("/api/v1/pods", limit=1)
+    observer = Observer(client, listing["metadata"]["resourceVersion"])
+    try:
+        yield observer
+    finally:
+        observer.watching.cancel()
+
+
+def _resource_version(event):
+    envelope = _field(_field(event, 2), 1).removeprefix(b"k8s\0")
+    metadata = _field(_field(envelope, 2), 1)
+    return _field(metadata, 6).decode()
+
+
+def _field(message, number):
+    """A protobuf field. It and all before it must be length-delimited and numbered below 16."""
+    data = iter(message)
+    for tag in data:
+        size = 0
+        for place, byte in enumerate(data):
+            size |= (byte & 0x7F) << (7 * place)
+            if byte < 0x80:
+                break
+        value = bytes(next(data) for _ in range(size))
+        if tag >> 3 == number:
+            return value
+    raise BenchError(f"a watch event has no field {number}")

@@ -1,0 +1,161 @@
+"""Control planes for trials: a scene is loaded once, and each trial starts from a copy of etcd."""
+
+import asyncio
+import gc
+import shutil
+import signal
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import psutil
+import uvloop
+
+from core.model.keys import ENABLED
+from core.sandbox.errors import SandboxError
+from core.sandbox.processes import private_folder
+from core.sandbox.sandbox import Sandbox
+from core.sandbox.waiting import wait_for
+from tests import builders
+from tests.bench import identities, validator
+from tests.bench.client import BenchError, Client, concurrently
+from tests.bench.objects import NAMESPACES, Scene
+from tests.bench.report import CEILING
+
+FAILURES = (BenchError, SandboxError, aiohttp.ClientError, psutil.Error, TimeoutError)
+LOAD_CONCURRENCY = 64
+SETTLED_SECONDS, SETTLED_CORES = 0.5, 0.1
+QUIET_SECONDS, QUIET_CORES = 1.5, 0.05
+PATIENCE_SECONDS = 900
+PROFILER = "py-spy"
+
+
+class Restored(Sandbox):
+    """A control plane with no controllers, whose etcd starts from a copy of `data` if given."""
+
+    def __init__(self, data=None):
+        # The plugin taints each new node as not ready, and no controller is there to undo that.
+        flags = ["--disable-admission-plugins=TaintNodesByCondition"]
+        super().__init__(controllers=False, api_server_flags=flags)
+        self._data = data
+
+    def start_etcd(self):
+        if self._data:
+            shutil.copytree(self._data, self.dir / "etcd")
+        return super().start_etcd()
+
+
+@dataclass(frozen=True)
+class Plane:
+    """What one trial runs on. `profile` is where Corral's profile goes, if one is wanted."""
+
+    box: Sandbox
+    client: Client
+    scene: Scene
+    profile: Path | None
+
+    def start_profiler(self, pid):
+        if self.profile:
+            flags = ["--nonblocking", "--subprocesses", "--format=raw", f"--pid={pid}"]
+            self.box.spawn(PROFILER, [PROFILER, "record", *flags, "-o", self.profile.resolve()])
+
+    async def writes(self):
+        return identities.count_writes(await self.client.send("GET", "/metrics"))
+
+
+def say(text):
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def snapshot(scene):
+    """An etcd data folder that holds Corral's manifests, less the webhook, and the scene."""
+    with private_folder() as folder:
+        with Restored() as box:
+            box.install()
+            for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+                box.api.delete(kind, "")
+            for obj in identities.objects():
+                box.api.create(obj)
+            for name in NAMESPACES:
+                box.add_namespace(builders.namespace(name, labels={ENABLED: "true"}))
+            uvloop.run(_load(box, scene))
+            box.api_server.kill()
+            box.etcd.stop()
+            data = (box.dir / "etcd").rename(folder / "etcd")
+        yield data
+
+
+def run_trial(workload, contender, scene, data, profile):
+    async def trial(box):
+        async with Client(box.kubeconfig) as client:
+            await settle(box)
+            return await workload.trial(Plane(box, client, scene, profile), contender)
+
+    # Keep the scene out of garbage collections, whose pauses would show in the observer's times.
+    gc.collect()
+    gc.freeze()
+    with Restored(data) as box:
+        figures = uvloop.run(trial(box))
+        for profiler in (process for process in box.processes if process.name == PROFILER):
+            profiler.check()
+            # Only an interrupt makes it write its file.
+            psutil.Process(profiler.pid).send_signal(signal.SIGINT)
+            wait_for(lambda p=profiler: not p.running, "the profile to be written")
+        return figures
+
+
+def cpu_seconds(pid):
+    times = psutil.Process(pid).cpu_times()
+    return times.user + times.system
+
+
+async def settle(box):
+    """Wait until the API server and etcd have finished starting, and are all but idle."""
+    pids = box.api_server.pid, box.etcd.pid
+    await until_idle(lambda: sum(map(cpu_seconds, pids)), SETTLED_CORES)
+
+
+async def until_quiet(plane, process):
+    """The moment from which a contender wrote nothing and used next to no CPU.
+
+    Reading the count of writes costs the API server some work, so CPU is checked first.
+    """
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        since = await until_idle(process.cpu_seconds, QUIET_CORES)
+        writes, cpu = await plane.writes(), process.cpu_seconds()
+        await asyncio.sleep(QUIET_SECONDS)
+        is_idle = process.cpu_seconds() - cpu <= QUIET_CORES * QUIET_SECONDS
+        if is_idle and await plane.writes() == writes:
+            return since
+    raise process.failure(f"was still writing after {PATIENCE_SECONDS} s")
+
+
+async def check_placements(plane, contender):
+    pods = await plane.client.list("pods")
+    if waiting := sum("nodeName" not in pod["spec"] for pod in pods):
+        raise BenchError(f"{contender} left {waiting} pods without a node")
+    if contender == CEILING:
+        return
+    if faults := validator.faults(await plane.client.list("nodes"), pods):
+        raise BenchError(f"{contender} broke {len(faults)} placement rules, such as: {faults[0]}")
+
+
+async def _load(box, scene):
+    async with Client(box.kubeconfig) as client:
+        await concurrently(client.create, [*scene.nodes, *scene.pods], LOAD_CONCURRENCY)
+
+
+async def until_idle(read_cpu, cores):
+    """The start of the first short spell in which CPU use stayed within `cores`."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while (since := time.monotonic()) < deadline:
+        before = read_cpu()
+        await asyncio.sleep(SETTLED_SECONDS)
+        if read_cpu() - before <= cores * SETTLED_SECONDS:
+            return since
+    raise BenchError(f"a process was still busy after {PATIENCE_SECONDS} s")

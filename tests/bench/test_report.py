@@ -1,0 +1,34 @@
+import pytest
+
+from tests.bench.report import CEILING, CORRAL, PEER, Measure, judge, markdown
+
+RATE = Measure("x", "Pods a second", PEER, at_least=3, or_ceiling=True)
+
+
+def trials(figures):
+    return {name: [{"x": value} for value in values] for name, values in figures.items()}
+
+
+@pytest.mark.parametrize(
+    ("figures", "verdict"),
+    [
+        ({CORRAL: [900], PEER: [300], CEILING: [2000]}, "met"),
+        ({CORRAL: [800], PEER: [300], CEILING: [1000]}, "met by the ceiling"),
+        ({CORRAL: [790], PEER: [300], CEILING: [1000]}, "MISS"),
+        ({CORRAL: [600, 2000, 700], PEER: [300, 300, 300]}, "MISS"),
+        ({CORRAL: [900]}, "not measured"),
+    ],
+)
+def test_a_rate_is_judged_on_the_median_run_against_peer_then_ceiling(figures, verdict):
+    assert judge(RATE, trials(figures))["verdict"] == verdict
+
+
+def test_one_bad_run_misses_an_absolute_limit():
+    failures = Measure("x", "Failures", at_most=0)
+    assert judge(failures, trials({CORRAL: [0, 1, 0]}))["verdict"] == "MISS"
+
+
+def test_the_table_shows_the_spread_and_the_miss():
+    row = judge(RATE, trials({CORRAL: [600, 750, 900], PEER: [300, 300, 300]}))
+    table = markdown([{"name": "w", "title": "W", "rows": [row]}])
+    assert table.endswith("| 2.5x (2 to 3) |  | at least 3x | MISS |")

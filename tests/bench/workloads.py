@@ -1,0 +1,58 @@
+"""Every workload and its target.
+
+A scene function takes a seeded random generator and `scaled`, which shrinks a count by --scale.
+"""
+
+from tests.bench import objects
+from tests.bench.admission import Admission
+from tests.bench.backlog import Backlog
+from tests.bench.idle import Idle
+from tests.bench.latency import WARM_UP_PODS, Latency
+from tests.bench.objects import Scene
+
+
+def plain(rng, scaled):
+    return Scene(objects.nodes(scaled(5000), rng), objects.pods(scaled(10_000), rng))
+
+
+def distinct(rng, scaled):
+    scene = plain(rng, scaled)
+    steps = rng.sample(range(len(scene.pods)), len(scene.pods))
+    for pod, step in zip(scene.pods, steps, strict=True):
+        objects.set_requests(pod, cpu=f"{rng.randint(100, 2000)}m", memory=f"{256 + step}Mi")
+    return scene
+
+
+def small(rng, scaled):
+    return Scene(objects.nodes(scaled(100), rng), objects.pods(scaled(2000), rng))
+
+
+def trickle(rng, scaled):
+    arrivals = objects.pods(WARM_UP_PODS + scaled(500), rng)
+    return Scene(objects.nodes(scaled(100), rng), arrivals=arrivals)
+
+
+def oversized(rng, scaled):
+    jobs = objects.jobs(scaled(10_000), rng)
+    for job in jobs:
+        cores = rng.randint(100, 200)
+        for pod in job:
+            objects.set_requests(pod, cpu=str(cores))
+    return Scene(objects.nodes(scaled(100), rng), [pod for job in jobs for pod in job])
+
+
+def unadmitted(rng, scaled):
+    arrivals = objects.pods(scaled(3000), rng)
+    for pod in arrivals:
+        del pod["spec"]["schedulerName"], pod["metadata"]["labels"][objects.APP_ID]
+    return Scene([], arrivals=arrivals)
+
+
+WORKLOADS = (
+    Backlog("plain", "5,000 nodes, 10,000 pods", plain, speedup=3, cpu_share=0.25),
+    Backlog("distinct", "the same, every request different", distinct, speedup=3),
+    Backlog("small", "100 nodes, 2,000 pods", small, speedup=2),
+    Latency("latency", "one pod at a time", trickle),
+    Idle("unschedulable", "10,000 pods that fit nowhere", oversized),
+    Admission("webhook", "100 concurrent creations", unadmitted),
+)
