@@ -1,0 +1,68 @@
+"""Fitting the shipped manifests to a Corral that runs as local processes."""
+
+import base64
+import ssl
+from typing import Any
+
+import urllib3
+import yaml
+
+from core.model.keys import SYSTEM_NAMESPACE
+from core.sandbox.api import Api, RequestFailed
+from core.sandbox.shipped import manifests_dir
+
+SCHEDULER = "corral-scheduler"
+WEBHOOK = "corral-webhook"
+
+_CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+_PROBE_POD = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {"generateName": "probe-", "namespace": "default"},
+    "spec": {"schedulerName": "corral", "containers": [{"name": "main", "image": "busybox"}]},
+}
+
+
+def local_manifests(webhook_port: int) -> str:
+    """install.yaml with no pods to run, and with the webhook's Service leading to this machine.
+
+    The API server still checks the webhook's certificate against the Service's real name.
+    """
+    text = (manifests_dir() / "install.yaml").read_bytes()
+    objects = [each for each in yaml.safe_load_all(text) if each]
+    for each in objects:
+        if each["kind"] == "Deployment":
+            each["spec"]["replicas"] = 0
+        elif each["kind"] == "Service" and each["metadata"]["name"] == WEBHOOK:
+            each["spec"] = {"type": "ExternalName", "externalName": "localhost"}
+        elif each["kind"] in _CONFIGURATIONS:
+            for hook in each["webhooks"]:
+                hook["clientConfig"]["service"]["port"] = webhook_port
+    return yaml.safe_dump_all(objects)
+
+
+def is_ready(url: str, **tls: Any) -> bool:
+    """Whether one of Corral's servers passes its readiness probe."""
+    try:
+        with urllib3.PoolManager(retries=False, timeout=5, **tls) as pool:
+            return pool.request("GET", f"{url}/readyz").status == 200
+    except urllib3.exceptions.HTTPError:
+        return False
+
+
+def webhook_is_ready(api: Api, url: str) -> bool:
+    """Whether this replica is ready, with a certificate that the published CA vouches for."""
+    hooks = api.get("MutatingWebhookConfiguration", "corral")["webhooks"]
+    if not (bundle := hooks[0]["clientConfig"].get("caBundle")):
+        return False
+    trust = ssl.create_default_context(cadata=base64.b64decode(bundle).decode())
+    return is_ready(url, ssl_context=trust, server_hostname=f"{WEBHOOK}.{SYSTEM_NAMESPACE}.svc")
+
+
+def webhook_is_reached(api: Api) -> bool:
+    """Whether the API server's calls get through. It learns of a new CA a moment after we do."""
+    try:
+        api.create(_PROBE_POD, dry_run=True)
+    except RequestFailed as error:
+        return "failed calling webhook" not in error.message
+    return True
