@@ -43,3 +43,21 @@ class ApiError(KubeError):
             message = body.decode(errors="replace")
         seconds = float(retry_after) if retry_after.isdecimal() else 0
         return cls(status, message, min(seconds, _MAX_RETRY_AFTER_SECONDS))
+
+
+def may_have_landed(error: KubeError) -> bool:
+    """Whether a write that failed like this has an unknown outcome."""
+    if isinstance(error, ApiError):
+        return error.status >= 500 or error.status == 408
+    return isinstance(error, Unreachable) and error.sent
+
+
+def is_refusal(error: KubeError) -> bool:
+    """Whether the server considered the request and said no."""
+    return (
+        isinstance(error, ApiError) and error.status < 500 and error.status not in (401, 408, 429)
+    )
+
+
+def status_of(error: KubeError) -> int | None:
+    return error.status if isinstance(error, ApiError) else None

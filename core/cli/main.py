@@ -1,0 +1,48 @@
+"""The `corral` command. Each command imports what is heavy only when it runs, so help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from core.cli.nodes import nodes
+from core.cli.sandbox import sandbox
+from core.cli.scheduler import scheduler
+from core.cli.terminal import plain
+from core.kube.errors import KubeError
+from core.model.errors import InvalidInput
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (scheduler, nodes, sandbox):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"corral {version('corral')}")
+        raise typer.Exit
+
+
+@app.callback()
+def corral(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Corral schedules batch and AI workloads on Kubernetes."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="corral")
+    except (InvalidInput, KubeError) as error:
+        sys.exit(f"Error: {plain(str(error))}")

@@ -1,0 +1,189 @@
+"""One write's way to a definite end: what to send, and what each reply means. No I/O.
+
+A timeout is not a refusal. A Binding whose reply was lost can land after a read has shown the pod
+unbound, so its room is given back only after a read that began once it could land no more.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import StrEnum
+from math import inf
+from typing import ClassVar
+
+import msgspec
+
+from core.kube import writes
+from core.kube.calls import Backoff, Request
+from core.kube.errors import KubeError, Unreachable, is_refusal, may_have_landed, status_of
+from core.model.actions import Bind, Notify, SayWhy
+from core.model.events import BindDelayed, BindRejected, Event
+from core.model.pods import Pod
+
+Reply = bytes | KubeError
+
+_QUIET_THROTTLES = 4  # Saying why is one more write for a server that is asking for fewer.
+_EVENT_ATTEMPTS = 5
+
+
+class Kind(StrEnum):
+    """Most urgent first."""
+
+    BIND = "bind"
+    CONDITION = "condition"
+    EVENT = "event"
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    OBSOLETE = "obsolete"  # The object has changed or gone.
+    REFUSED = "refused"
+    DROPPED = "dropped"
+    RETRIED = "retried"  # After a back-off.
+    CHECKED = "checked"  # By reading the pod, which is not a failure in itself.
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    outcome: Outcome
+    error: KubeError | None = None
+    event: Event | None = None
+    not_before: float = 0
+
+
+_OK = Verdict(Outcome.OK)
+
+
+class Delivery(ABC):
+    KIND: ClassVar[Kind]
+    BACKOFF: ClassVar[Backoff]
+
+    key: Hashable  # A later delivery of this kind with the same key replaces this one.
+    subject: str
+    failures = 0
+
+    @abstractmethod
+    def request(self, now: float) -> Request: ...
+
+    @abstractmethod
+    def judge(self, reply: Reply, now: float) -> Verdict: ...
+
+
+class BindDelivery(Delivery):
+    KIND = Kind.BIND
+    BACKOFF = Backoff(1, 10)
+
+    _refusal: KubeError | None = None  # While it is set, the next request reads the pod.
+    _may_land_until = -inf
+    _asked_at = 0.0
+
+    def __init__(self, bind: Bind) -> None:
+        self._bind = bind
+        self._uid = self.key = bind.pod.metadata.uid
+        self.subject = bind.pod.metadata.key
+
+    def request(self, now: float) -> Request:
+        self._asked_at = now
+        return writes.reading(self._bind.pod) if self._refusal else writes.binding(self._bind)
+
+    def judge(self, reply: Reply, now: float) -> Verdict:
+        if self._refusal:
+            return self._judge_reading(reply, self._refusal)
+        if isinstance(reply, bytes):
+            return _OK
+        if not is_refusal(reply):
+            if may_have_landed(reply):
+                self._may_land_until = now + writes.DEADLINE_SECONDS
+            return self._retry(reply)
+        if status_of(reply) == 409 or self._may_land_until > -inf:
+            self._refusal = reply
+            return Verdict(Outcome.CHECKED)
+        return self._gone() if status_of(reply) == 404 else self._refused(reply)
+
+    def _judge_reading(self, reply: Reply, refusal: KubeError) -> Verdict:
+        if isinstance(reply, KubeError):
+            return self._gone() if status_of(reply) == 404 else self._retry(reply)
+        try:
+            pod = msgspec.json.decode(reply, type=Pod)
+        except ValueError as error:
+            return self._retry(Unreachable(f"the pod cannot be read: {error}"))
+        if pod.metadata.uid != self._uid:
+            return self._gone()
+        if pod.spec.node_name == self._bind.node:
+            return _OK
+        if pod.spec.node_name:
+            cause = f"the pod is already bound to {pod.spec.node_name}"
+            return Verdict(Outcome.OBSOLETE, event=BindRejected(self._uid, cause))
+        if self._asked_at < self._may_land_until:
+            return Verdict(Outcome.CHECKED, not_before=self._may_land_until)
+        return self._refused(refusal)
+
+    def _retry(self, error: KubeError) -> Verdict:
+        self._refusal = None
+        quiet = status_of(error) == 429 and self.failures < _QUIET_THROTTLES
+        # Errors of the network name addresses and ports, which would rewrite the pod each time.
+        cause = str(error) if status_of(error) else "the API server did not answer"
+        return Verdict(Outcome.RETRIED, error, None if quiet else BindDelayed(self._uid, cause))
+
+    def _refused(self, error: KubeError) -> Verdict:
+        return Verdict(Outcome.REFUSED, error, BindRejected(self._uid, str(error)))
+
+    def _gone(self) -> Verdict:
+        return Verdict(Outcome.OBSOLETE, event=BindRejected(self._uid, "the pod is gone"))
+
+
+class ConditionDelivery(Delivery):
+    KIND = Kind.CONDITION
+    BACKOFF = Backoff(1, 60)
+
+    def __init__(self, say: SayWhy, unix_seconds: float) -> None:
+        self.say = say
+        self.unix_seconds = unix_seconds
+        self.key = say.pod.metadata.uid
+        self.subject = say.pod.metadata.key
+
+    def request(self, now: float) -> Request:
+        return writes.condition(self.say, self.unix_seconds)
+
+    def judge(self, reply: Reply, now: float) -> Verdict:
+        if isinstance(reply, bytes):
+            return _OK
+        if status_of(reply) in (404, 409):
+            return Verdict(Outcome.OBSOLETE)
+        # A missing permission can be granted later, and the engine will not ask twice.
+        final = is_refusal(reply) and status_of(reply) != 403
+        return Verdict(Outcome.REFUSED if final else Outcome.RETRIED, reply)
+
+
+class EventDelivery(Delivery):
+    KIND = Kind.EVENT
+    BACKOFF = Backoff(1, 30)
+
+    count = 1
+
+    def __init__(self, notify: Notify, unix_seconds: float, serial: int, instance: str) -> None:
+        self._notify = notify
+        self._unix_seconds = unix_seconds
+        self._serial = serial
+        self._instance = instance
+        self.key = (notify.regarding.metadata.uid, notify.reason, notify.note)
+        self.subject = notify.regarding.metadata.key
+
+    def request(self, now: float) -> Request:
+        return writes.event(
+            self._notify,
+            self._unix_seconds,
+            serial=self._serial,
+            count=self.count,
+            instance=self._instance,
+        )
+
+    def judge(self, reply: Reply, now: float) -> Verdict:
+        if isinstance(reply, bytes) or status_of(reply) == 409:
+            return _OK
+        if status_of(reply) == 404 or "is being terminated" in str(reply):  # Its namespace.
+            return Verdict(Outcome.OBSOLETE)
+        if is_refusal(reply):
+            return Verdict(Outcome.REFUSED, reply)
+        again = self.failures + 1 < _EVENT_ATTEMPTS
+        return Verdict(Outcome.RETRIED if again else Outcome.DROPPED, reply)

@@ -1,0 +1,155 @@
+"""The aiohttp transport. Watches and writes have separate pools, so neither waits for the other."""
+
+import asyncio
+import os
+import ssl
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import NoReturn, Self
+
+import aiohttp
+from yarl import URL
+
+from core.kube.calls import CONNECT_SECONDS, Request
+from core.kube.credentials import Credentials
+from core.kube.errors import ApiError, KubeError, Unreachable
+from core.kube.watch import Change, Watch
+
+Deliver = Callable[[Change], object]
+
+_KEEP_ALIVE_SECONDS = 75  # The API server closes an idle connection after 90.
+_READ_BUFFER_BYTES = 2**18
+_FIRST_LIST_RETRIES = 5
+_NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_NETWORK_ERRORS = (aiohttp.ClientError, OSError)
+
+
+class Transport:
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._watches = _session()
+        self._writes = _session()
+        self._refreshing: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._watches.close()
+        await self._writes.close()
+
+    async def send(self, request: Request) -> bytes | KubeError:
+        """The body of a successful reply, or what went wrong."""
+        try:
+            async with await self._open(self._writes, request) as reply:
+                return await reply.read()
+        except _NETWORK_ERRORS as error:
+            return self._unreachable(error)
+        except KubeError as error:
+            return error
+
+    async def sync(self, watch: Watch, deliver: Deliver) -> None:
+        """Deliver the first list, or raise `KubeError`. Only a busy server gets more tries."""
+        retries = 0
+        while not watch.synced:
+            try:
+                await self._advance(watch, deliver)
+            except ApiError as error:
+                retries += 1
+                busy = error.status in (410, 429) or error.retry_after_seconds
+                if not busy or retries > _FIRST_LIST_RETRIES:
+                    raise
+                await asyncio.sleep(watch.failed(error, time.monotonic()))
+
+    async def follow(self, watch: Watch, deliver: Deliver, heard: Callable[[], None]) -> NoReturn:
+        """Deliver every change for ever, through any fault. `heard` follows each batch."""
+        while True:
+            try:
+                await self._advance(watch, deliver, heard)
+            except KubeError as error:
+                await asyncio.sleep(watch.failed(error, time.monotonic()))
+
+    async def _advance(
+        self, watch: Watch, deliver: Deliver, heard: Callable[[], None] = lambda: None
+    ) -> None:
+        try:
+            async with await self._open(self._watches, watch.request(time.monotonic())) as reply:
+                chunk = b""
+                while True:
+                    for change in watch.feed(chunk):
+                        deliver(change)
+                    heard()
+                    if not (chunk := await reply.content.readany()):
+                        break
+        except _NETWORK_ERRORS as error:
+            raise self._unreachable(error) from error
+        for change in watch.ended(time.monotonic()):
+            deliver(change)
+        heard()
+
+    async def _open(
+        self, session: aiohttp.ClientSession, request: Request, *, retry: bool = True
+    ) -> aiohttp.ClientResponse:
+        credentials = self._credentials
+        if credentials.is_stale:
+            self._refresh()  # Tokens rotate well before they expire, so nothing waits for this.
+        headers = credentials.headers
+        reply = await session.request(
+            request.method,
+            URL(credentials.server + request.path, encoded=True),
+            data=request.body,
+            headers=headers | {"Content-Type": request.content_type},
+            ssl=credentials.ssl_context,
+            server_hostname=credentials.server_name,
+            proxy=credentials.proxy,
+            timeout=_timeout(request.deadline_seconds),
+            allow_redirects=False,
+        )
+        if reply.status < 300:
+            return reply
+        body = await reply.read()
+        if reply.status == 401 and retry:
+            if headers is credentials.headers:
+                await asyncio.shield(self._refresh())
+            return await self._open(session, request, retry=False)
+        raise ApiError.from_reply(reply.status, body, reply.headers.get("Retry-After", ""))
+
+    def _refresh(self) -> asyncio.Task[None]:
+        if self._refreshing is None or self._refreshing.done():
+            self._refreshing = asyncio.create_task(asyncio.to_thread(self._credentials.refresh))
+        return self._refreshing
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        return Unreachable(
+            f"cannot reach the API server at {self._credentials.server}: {_cause(error)}",
+            sent=not isinstance(error, _NOT_CONNECTED),
+        )
+
+
+def _session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        read_bufsize=_READ_BUFFER_BYTES,
+    )
+
+
+@cache
+def _timeout(deadline_seconds: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=deadline_seconds)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError):
+        return "the connection was cut"
+    cause = error.__cause__ or error
+    if (
+        isinstance(cause, OSError)
+        and not isinstance(cause, ssl.SSLError)
+        and (cause.errno or 0) > 0
+    ):
+        return os.strerror(cause.errno or 0)
+    return " ".join(str(cause).split())

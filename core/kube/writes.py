@@ -1,0 +1,100 @@
+"""How each action is spelled as a request. `now` is Unix seconds."""
+
+from datetime import UTC, datetime
+
+from msgspec.json import encode
+
+from core.kube.calls import JSON, STRATEGIC_MERGE, Request
+from core.model.actions import Bind, Notify, SayWhy
+from core.model.pods import Pod
+
+# The API server abandons a write after this long, which bounds how late a lost one can land.
+SERVER_TIMEOUT_SECONDS = 10
+DEADLINE_SECONDS = SERVER_TIMEOUT_SECONDS + 5
+
+_NOTE_BYTES = 1024
+_NAME_CHARACTERS = 200
+_INSTANCE_CHARACTERS = 128
+
+
+def binding(bind: Bind) -> Request:
+    meta = bind.pod.metadata
+    body = {
+        "apiVersion": "v1",
+        "kind": "Binding",
+        "metadata": {
+            "name": meta.name,
+            "namespace": meta.namespace,
+            "uid": meta.uid,
+            "annotations": bind.annotations,
+        },
+        "target": {"kind": "Node", "name": bind.node},
+    }
+    return _request("POST", f"{_path(bind.pod)}/binding", body)
+
+
+def reading(pod: Pod) -> Request:
+    return _request("GET", _path(pod))
+
+
+def condition(say: SayWhy, now: float) -> Request:
+    """The version is a precondition, so a late `False` cannot overwrite a Binding's `True`."""
+    meta, before = say.pod.metadata, say.pod.scheduled_condition
+    said = {
+        "type": "PodScheduled",
+        "status": "False",
+        "reason": say.reason,
+        "message": say.message,
+        "observedGeneration": meta.generation,
+    }
+    if before is None or before.status != "False":
+        said["lastTransitionTime"] = _time(now, "seconds")
+    body = {
+        "metadata": {"resourceVersion": meta.resource_version},
+        "status": {"conditions": [said]},
+    }
+    return _request("PATCH", f"{_path(say.pod)}/status", body, STRATEGIC_MERGE)
+
+
+def event(notify: Notify, now: float, *, serial: int, count: int, instance: str) -> Request:
+    """The name follows from the arguments, so sending it twice stores one Event."""
+    about = notify.regarding
+    meta = about.metadata
+    namespace = meta.namespace or "default"
+    name = f"{meta.name[:_NAME_CHARACTERS].rstrip('.-')}.{int(now * 1000):x}{serial:x}"
+    time = _time(now, "microseconds")
+    body = {
+        "apiVersion": "events.k8s.io/v1",
+        "kind": "Event",
+        "metadata": {"name": name, "namespace": namespace},
+        "eventTime": time,
+        "series": {"count": count, "lastObservedTime": time} if count > 1 else None,
+        "reportingController": "corral",
+        "reportingInstance": instance[:_INSTANCE_CHARACTERS],
+        "type": "Warning" if notify.warning else "Normal",
+        "action": notify.action,
+        "reason": notify.reason,
+        "note": notify.note.encode()[:_NOTE_BYTES].decode(errors="ignore"),
+        "regarding": {
+            "apiVersion": about.API_VERSION,
+            "kind": type(about).__name__,
+            "namespace": meta.namespace,
+            "name": meta.name,
+            "uid": meta.uid,
+        },
+    }
+    return _request("POST", f"/apis/events.k8s.io/v1/namespaces/{namespace}/events", body)
+
+
+def _request(method: str, path: str, body: object = None, content_type: str = JSON) -> Request:
+    encoded = None if body is None else encode(body)
+    path = f"{path}?timeout={SERVER_TIMEOUT_SECONDS}s"
+    return Request(method, path, DEADLINE_SECONDS, encoded, content_type)
+
+
+def _path(pod: Pod) -> str:
+    return Pod.path(pod.metadata.namespace, pod.metadata.name)
+
+
+def _time(now: float, precision: str) -> str:
+    return datetime.fromtimestamp(now, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

@@ -1,0 +1,71 @@
+"""The scheduler as a process: its port, its signals and how it ends."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+
+import uvloop
+from aiohttp import web
+
+from core.engine.engine import Engine
+from core.kube.credentials import Credentials
+from core.kube.errors import KubeError
+from core.kube.outbox import Outbox
+from core.kube.transport import Transport
+from core.model.errors import InvalidInput
+from core.server import sources
+from core.server.logs import start_logging
+from core.server.scheduler import Scheduler
+from core.server.web import application
+
+log = logging.getLogger(__name__)
+
+# Reference counts free nearly everything, so the collector's default pace only costs time.
+_GC_THRESHOLDS = (50_000, 20, 20)
+
+
+def serve(credentials: Credentials, system_namespace: str, host: str, port: int) -> int:
+    """Run until SIGTERM or SIGINT, and give the exit status.
+
+    A failure to start is raised, as `InvalidInput` or `KubeError`.
+    """
+    start_logging()
+    gc.set_threshold(*_GC_THRESHOLDS)
+    try:
+        uvloop.run(_run(credentials, system_namespace, host, port))
+    except (InvalidInput, KubeError):
+        raise
+    except Exception:
+        # The books may be wrong now. A restart rebuilds them from the cluster.
+        log.exception("stopping because of a bug in Corral")
+        return 1
+    log.info("stopped")
+    return 0
+
+
+async def _run(credentials: Credentials, system_namespace: str, host: str, port: int) -> None:
+    async with Transport(credentials) as transport:
+        outbox = Outbox(instance=socket.gethostname())
+        scheduler = Scheduler(Engine(), outbox, transport, sources.watches(system_namespace))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, scheduler.stop)
+        runner = web.AppRunner(application(scheduler, host), access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            await _listen(runner, host, port)
+            await scheduler.run()
+        finally:
+            await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
+    site = web.TCPSite(runner, host, port)
+    try:
+        await site.start()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InvalidInput(f"cannot listen on {host}:{port}: {cause}") from error
+    log.info("listening on %s", site.name)
