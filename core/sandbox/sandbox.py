@@ -147,6 +147,11 @@ class Sandbox:
         self.processes.append(process)
         return process
 
+    def check(self) -> None:
+        """Raise, with the end of its log, if any process has exited."""
+        for process in self.processes:
+            process.check()
+
     def start_etcd(self) -> Process:
         socket = self.dir / control_plane.ETCD_SOCKET
         socket.unlink(missing_ok=True)
@@ -198,7 +203,7 @@ class Sandbox:
         return process
 
     def start_kubelets(self) -> Process:
-        argv = [*_python("core.sandbox.kubelets"), self._kubeconfig_of(KUBELETS)]
+        argv = [*_python("core.sandbox.kubelets.main"), self._kubeconfig_of(KUBELETS)]
         process = self.spawn("kubelets", argv)
         process.wait_until(lambda: b"ready\n" in process.log.read_bytes())
         self.kubelets = process

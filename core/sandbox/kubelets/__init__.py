@@ -1,0 +1,1 @@
+"""Simulated kubelets: one process that runs the pods of every node."""
