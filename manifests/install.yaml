@@ -68,11 +68,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # To publish caBundle.
+  # To keep caBundle and the scheduler names in its conditions current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [corral]
-    verbs: [get, patch]
+    verbs: [list, watch, patch]
 ---
 # Source: corral/templates/scheduler-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

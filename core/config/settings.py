@@ -1,9 +1,12 @@
-"""The settings ConfigMaps, merged key by key and validated."""
+"""The table of settings: each key, its parser and its default. Unknown keys are ignored."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from core.model import keys
+from core.config import pools, values
+from core.config.configmaps import overlay
+from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
 
 
@@ -11,13 +14,40 @@ from core.model.objects import ConfigMap
 class Settings:
     scheduler_names: tuple[str, ...] = ("corral", "yunikorn")
     unique_application_ids: bool = False
+    node_selector: pools.Selector = ()
+    tolerations: tuple[pools.PoolToleration, ...] = ()
+
+    @property
+    def default_pool(self) -> pools.NodePool:
+        return pools.NodePool(self.node_selector, self.tolerations)
+
+
+# ConfigMap key: (field of Settings, parser)
+KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "service.schedulerNames": ("scheduler_names", values.scheduler_names),
+    "admissionController.filtering.generateUniqueAppId": ("unique_application_ids", values.boolean),
+    "admissionController.nodeSelector": ("node_selector", pools.parse_selector),
+    "admissionController.tolerations": ("tolerations", pools.parse_tolerations),
+}
+
+
+def salvage_settings(configmaps: Iterable[ConfigMap]) -> tuple[Settings, list[str]]:
+    """The settings with each bad value left at its default, and what was wrong with those."""
+    entries = overlay(configmaps)
+    fields: dict[str, Any] = {}
+    problems: list[str] = []
+    for key, (field, parse) in KEYS.items():
+        if entry := entries.get(key):
+            try:
+                fields[field] = parse(entry.text())
+            except InvalidInput as error:
+                problems.append(f"{entry.key} in ConfigMap {entry.configmap}: {error}")
+    return Settings(**fields), problems
 
 
 def read_settings(configmaps: Iterable[ConfigMap]) -> Settings:
-    """Raises `InvalidInput`, naming the key, if any value is bad."""
-    by_name = {configmap.metadata.name: configmap for configmap in configmaps}
-    values: dict[str, str] = {}
-    for name in keys.SETTINGS_CONFIGMAPS:
-        values |= by_name[name].data if name in by_name else {}
-    names = values.get("service.schedulerNames", "corral,yunikorn")
-    return Settings(tuple(name.strip() for name in names.split(",")))
+    """Raises `InvalidInput`, naming each key and its ConfigMap, if any value is bad."""
+    settings, problems = salvage_settings(configmaps)
+    if problems:
+        raise InvalidInput("; ".join(problems))
+    return settings

@@ -17,6 +17,8 @@ SPARK_APP_ID = "spark-app-selector"
 QUEUE = "yunikorn.apache.org/queue"
 SHORT_QUEUE = "queue"
 PLACEHOLDER = "internal.yunikorn.apache.org/placeholder"
+PUBLIC_PLACEHOLDER = "yunikorn.apache.org/placeholder"
+SHORT_PLACEHOLDER = "placeholder"
 MIRROR = "kubernetes.io/config.mirror"
 
 # On pods, written with the Binding: the books that a restart reads back.

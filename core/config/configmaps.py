@@ -1,0 +1,51 @@
+"""The settings ConfigMaps, overlaid key by key into one set of texts."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from core.config.values import trimmed
+from core.model import keys
+from core.model.errors import InvalidInput
+from core.model.objects import ConfigMap
+
+MAX_UNZIPPED_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A key's winning value. It is unzipped only when read, so an unknown key costs nothing."""
+
+    configmap: str
+    key: str
+    content: str | bytes
+
+    def text(self) -> str:
+        return trimmed(self.content if isinstance(self.content, str) else _unzip(self.content))
+
+
+def overlay(configmaps: Iterable[ConfigMap]) -> dict[str, Entry]:
+    """Later ConfigMaps win. Within one, `binaryData` key `X.gz` wins over `data` key `X`."""
+    by_name = {configmap.metadata.name: configmap for configmap in configmaps}
+    entries: dict[str, Entry] = {}
+    for name in keys.SETTINGS_CONFIGMAPS:
+        configmap = by_name.get(name, ConfigMap())
+        for key, text in configmap.data.items():
+            entries[key] = Entry(name, key, text)
+        for key, zipped in configmap.binary_data.items():
+            if key.endswith(".gz"):
+                entries[key.removesuffix(".gz")] = Entry(name, key, zipped)
+    return entries
+
+
+def _unzip(zipped: bytes) -> str:
+    try:
+        with gzip.open(io.BytesIO(zipped)) as file:
+            content = file.read(MAX_UNZIPPED_BYTES + 1)
+        if len(content) > MAX_UNZIPPED_BYTES:
+            raise InvalidInput(f"unzips to more than the limit of {MAX_UNZIPPED_BYTES >> 20} MiB")
+        return content.decode()
+    except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
+        raise InvalidInput(f"not gzipped UTF-8 text: {error}") from None

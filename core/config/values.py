@@ -1,0 +1,82 @@
+"""Parsers for the plain values that settings are made of. Each raises `InvalidInput`."""
+
+import re
+
+from core.model.errors import InvalidInput, quoted
+
+_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
+_SUBDOMAIN_LENGTH = 253
+_LABEL_LENGTH = 63
+_ADDRESS = re.compile(
+    r"((?P<host>[-.A-Za-z0-9]+)|\[(?P<ipv6>[0-9A-Fa-f:.]+)\]):(?P<port>[0-9]{1,5})"
+)
+_LABEL_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+_LABEL_RULE = "up to 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
+
+
+def trimmed(text: str) -> str:
+    """Without the byte-order mark and the space that editors leave around a value."""
+    return text.removeprefix("\ufeff").strip()
+
+
+def items(text: str) -> list[str]:
+    """The entries of a list that is separated by commas or line breaks."""
+    return [item for part in re.split(r"[,\n]", text) if (item := part.strip())]
+
+
+def boolean(text: str) -> bool:
+    try:
+        return _BOOLEANS[text.lower()]
+    except KeyError:
+        raise InvalidInput(f"{quoted(text)} is not true or false") from None
+
+
+def is_true(text: str) -> bool:
+    """For a flag that anything else leaves off."""
+    return _BOOLEANS.get(text.strip().lower(), False)
+
+
+def scheduler_names(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(items(text)))
+    if not names:
+        raise InvalidInput("name at least one scheduler")
+    for name in names:
+        if not _is_subdomain(name):
+            raise InvalidInput(
+                f"{quoted(name)} is not a scheduler name; use lower-case letters, digits, - and ."
+            )
+    return names
+
+
+def namespace_name(text: str) -> str:
+    if len(text) > _LABEL_LENGTH or not re.fullmatch(_DNS_LABEL, text):
+        raise InvalidInput(
+            f"{quoted(text)} is not a namespace name; use lower-case letters, digits and -"
+        )
+    return text
+
+
+def listen_address(text: str) -> tuple[str, int]:
+    match = _ADDRESS.fullmatch(text.strip())
+    if match is None or not 0 < int(match["port"]) < 2**16:
+        raise InvalidInput(f"{quoted(text)} is not an address such as 127.0.0.1:9000 or [::]:9000")
+    return match["host"] or match["ipv6"], int(match["port"])
+
+
+def check_label_key(key: str) -> None:
+    prefix, slash, name = key.rpartition("/")
+    if (slash and not _is_subdomain(prefix)) or not _LABEL_NAME.fullmatch(name):
+        raise InvalidInput(
+            f"{quoted(key)} is not a valid key; after an optional 'dns.prefix/', use {_LABEL_RULE}"
+        )
+
+
+def check_label_value(value: str) -> None:
+    if value and not _LABEL_NAME.fullmatch(value):
+        raise InvalidInput(f"{quoted(value)} is not a valid value; use {_LABEL_RULE}")
+
+
+def _is_subdomain(text: str) -> bool:
+    return len(text) <= _SUBDOMAIN_LENGTH and _SUBDOMAIN.fullmatch(text) is not None

@@ -1,0 +1,106 @@
+"""The HTTP routes. They decode, look things up and encode; `mutation` decides.
+
+The path tells why the API server called, so the scope is set in the webhook configuration alone.
+"""
+
+import logging
+from collections.abc import Callable
+
+from flask import Flask, Response, request
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from core.kube.errors import KubeError
+from core.model.errors import InvalidInput, quoted
+from core.model.objects import Meta
+from webhook.caches import LiveSettings, Namespaces
+from webhook.mutation import mutate
+from webhook.review import (
+    MAX_REVIEW_BYTES,
+    Patch,
+    Refusal,
+    Request,
+    decode_request,
+    encode_response,
+)
+
+log = logging.getLogger(__name__)
+
+_JSON = "application/json"
+_SETTINGS_WAIT_SECONDS = 3
+
+FindManaged = Callable[[str], Meta | None]
+
+
+def create_app(
+    namespaces: Namespaces, settings: LiveSettings, is_published: Callable[[], bool]
+) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = MAX_REVIEW_BYTES
+
+    def judge(review: Request, find_managed: FindManaged) -> Patch | Refusal:
+        if not review.creates_pod:
+            return []
+        if not review.namespace:
+            return Refusal("the review of a pod has no request.namespace")
+        # A worker that has just replaced another takes calls before its first list is back.
+        if not (settings.loaded.is_set() or settings.loaded.wait(_SETTINGS_WAIT_SECONDS)):
+            return Refusal("the webhook has not read its settings yet; try again", 503)
+        try:
+            managed = find_managed(review.namespace)
+        except KubeError as error:
+            message = f"cannot read namespace {quoted(review.namespace)}: {error}"
+            log.warning("refusing a pod: %s", message)
+            return Refusal(message, 503)
+        return mutate(review, settings.current, managed)
+
+    def answer(find_managed: FindManaged) -> Response:
+        if request.mimetype != _JSON:
+            return _text(f"the content type must be {_JSON}", 415)
+        review = decode_request(request.get_data())
+        return Response(
+            encode_response(review.uid, judge(review, find_managed)), content_type=_JSON
+        )
+
+    @app.post("/mutate")
+    def in_opted_in_namespace() -> Response:
+        return answer(namespaces.opted_in)
+
+    @app.post("/mutate/all")
+    def in_any_namespace() -> Response:
+        return answer(namespaces.get)
+
+    @app.post("/mutate/named")
+    def in_unmanaged_namespace() -> Response:
+        return answer(lambda _: None)
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        return _text("ok", 200)
+
+    @app.get("/readyz")
+    def readyz() -> Response:
+        steps = {
+            "namespaces": namespaces.watch.synced,
+            "settings": settings.loaded.is_set(),
+            "caBundle": is_published(),
+        }
+        waiting = ", ".join(step for step, done in steps.items() if not done)
+        return _text(f"waiting for {waiting}", 503) if waiting else _text("ok", 200)
+
+    @app.errorhandler(InvalidInput)
+    def malformed(error: InvalidInput) -> Response:
+        return _text(str(error), 400)
+
+    @app.errorhandler(RequestEntityTooLarge)
+    def oversized(_: RequestEntityTooLarge) -> Response:
+        return _text(f"the review is larger than the limit of {MAX_REVIEW_BYTES >> 20} MiB", 413)
+
+    @app.errorhandler(HTTPException)
+    def other(error: HTTPException) -> Response:
+        return _text(error.name, error.code or 500)
+
+    return app
+
+
+def _text(message: str, status: int) -> Response:
+    return Response(f"{message}\n", status, mimetype="text/plain")

@@ -1,0 +1,36 @@
+"""JSON Patch operations that touch one field each and leave its neighbours alone.
+
+A patch that does not apply fails the request, and `add` needs the parent to exist. An empty map or
+list may be absent from the object, so it is written whole.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from jsonpointer import escape
+
+from webhook.review import Operation, Patch
+
+
+def add(path: str, value: object) -> Operation:
+    """Sets a field, whether or not it is there."""
+    return {"op": "add", "path": path, "value": value}
+
+
+def remove(path: str) -> Operation:
+    return {"op": "remove", "path": path}
+
+
+def set_entries(path: str, present: Mapping[str, str], wanted: Mapping[str, str]) -> Patch:
+    if wanted and not present:
+        return [add(path, wanted)]
+    return [
+        add(f"{path}/{escape(key)}", value)
+        for key, value in wanted.items()
+        if present.get(key) != value
+    ]
+
+
+def append_items(path: str, present: Sequence[object], new: Sequence[object]) -> Patch:
+    if new and not present:
+        return [add(path, new)]
+    return [add(f"{path}/-", item) for item in new]

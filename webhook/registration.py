@@ -1,0 +1,56 @@
+"""The two parts of the MutatingWebhookConfiguration that manifests cannot know.
+
+One is `caBundle`. The other is the scheduler names in `matchConditions`, which must follow
+`service.schedulerNames` or the API server would not call us for pods that use a new name.
+"""
+
+import re
+
+import msgspec
+
+from core.model.objects import ApiObject, Value
+from webhook.patches import add
+from webhook.review import Patch
+
+NAME = "corral"
+
+_NAMES_US = re.compile(r"(?<=object\.spec\.schedulerName in )\[[^\]]*\]")
+
+
+class ClientConfig(Value, frozen=True):
+    ca_bundle: bytes = b""
+
+
+class MatchCondition(Value, frozen=True):
+    expression: str = ""
+
+
+class Hook(Value, frozen=True):
+    client_config: ClientConfig = ClientConfig()
+    match_conditions: tuple[MatchCondition, ...] = ()
+
+
+class Registration(ApiObject, frozen=True):
+    API_VERSION = "admissionregistration.k8s.io/v1"
+    PLURAL = "mutatingwebhookconfigurations"
+
+    webhooks: tuple[Hook, ...] = ()
+
+
+def publish_bundle(registration: Registration, ca_bundle: bytes) -> Patch:
+    return [
+        add(f"/webhooks/{index}/clientConfig/caBundle", ca_bundle)
+        for index, hook in enumerate(registration.webhooks)
+        if hook.client_config.ca_bundle != ca_bundle
+    ]
+
+
+def publish_names(registration: Registration, scheduler_names: tuple[str, ...]) -> Patch:
+    # A JSON list of DNS names is also a CEL list.
+    names = msgspec.json.encode(scheduler_names).decode()
+    return [
+        add(f"/webhooks/{index}/matchConditions/{position}/expression", expression)
+        for index, hook in enumerate(registration.webhooks)
+        for position, condition in enumerate(hook.match_conditions)
+        if (expression := _NAMES_US.sub(names, condition.expression)) != condition.expression
+    ]

@@ -1,0 +1,73 @@
+"""gunicorn's gevent worker, with TLS from memory and a shutdown that skips idle connections.
+
+gunicorn's own TLS reads its key from a file once, gives a handshake no deadline, and prints a
+traceback for each one that fails.
+"""
+
+import errno
+import logging
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gevent
+from gunicorn.workers.ggevent import GeventWorker
+
+log = logging.getLogger(__name__)
+
+_HANDSHAKE_SECONDS = 10
+_REQUEST_SECONDS = 30  # The longest that an API server can be set to wait for a webhook.
+
+
+def _hang_up() -> OSError:
+    """The error on which gunicorn closes a connection quietly."""
+    return ConnectionResetError(errno.ECONNRESET, "closed by the webhook")
+
+
+class Worker(GeventWorker):  # type: ignore[misc]
+    """Its application has `tls()`, which gives the context for each new connection."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._idle: set[Any] = set()
+
+    def handle(self, listener: socket.socket, client: socket.socket, address: Any) -> None:
+        client.settimeout(_HANDSHAKE_SECONDS)
+        try:
+            with self._idling():
+                secured = self.app.tls().wrap_socket(client, server_side=True)
+        except ssl.SSLEOFError:
+            return  # A TCP probe, or a spare connection that was not needed.
+        except ssl.SSLError as error:
+            log.warning("TLS handshake with %s failed: %s", address[0], error.reason)
+        except OSError:
+            return
+        else:
+            super().handle(listener, secured, address)
+
+    def handle_request(self, *args: Any) -> None:
+        with gevent.Timeout(_REQUEST_SECONDS, _hang_up()):
+            super().handle_request(*args)
+
+    @contextmanager
+    def timeout_ctx(self) -> Iterator[None]:
+        """gunicorn waits inside this for a connection's next request."""
+        with self._idling(), super().timeout_ctx():
+            yield
+
+    def notify(self) -> None:
+        """gunicorn calls this each second, also while it drains after SIGTERM."""
+        super().notify()
+        if not self.alive:
+            gevent.killall(list(self._idle), _hang_up())
+
+    @contextmanager
+    def _idling(self) -> Iterator[None]:
+        greenlet = gevent.getcurrent()
+        self._idle.add(greenlet)
+        try:
+            yield
+        finally:
+            self._idle.discard(greenlet)
