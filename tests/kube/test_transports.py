@@ -1,0 +1,123 @@
+"""Credentials, and the promises that both transports keep."""
+
+import asyncio
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from core.kube import credentials as credentials_module
+from core.kube.blocking import BlockingClient
+from core.kube.calls import Request
+from core.kube.credentials import Credentials
+from core.kube.errors import ApiError, BadCredentials, KubeError, Unreachable, may_have_landed
+from core.kube.transport import Transport
+from core.kube.watch import Watch
+from core.model.nodes import Node
+from core.sandbox.processes import free_port
+from tests.builders import node
+from tests.kube.stand_in import kubeconfig, listing, serving
+
+
+def blocking_get(credentials, seconds=30):
+    return BlockingClient(credentials).request("GET", "/", timeout_seconds=seconds)
+
+
+def async_get(credentials, seconds=30):
+    async def get():
+        async with Transport(credentials) as transport:
+            return await transport.send(Request("GET", "/", seconds))
+
+    if isinstance(reply := asyncio.run(get()), KubeError):
+        raise reply
+    return json.loads(reply)
+
+
+both = pytest.mark.parametrize("get", [blocking_get, async_get])
+
+
+def echo_token(request):
+    token = request.headers["Authorization"].split()[1]
+    return (401 if token == "expired" else 200), token.join('""').encode()
+
+
+@both
+def test_the_token_is_read_again_after_a_401(get, tmp_path):
+    (token := tmp_path / "token").write_text("expired")
+    with serving(echo_token) as url:
+        credentials = Credentials(kubeconfig(tmp_path, url, tokenFile="token"))
+        with pytest.raises(ApiError, match="401"):
+            get(credentials)
+        token.write_text("new\r\n")
+        assert get(credentials) == "new"
+
+
+@both
+def test_the_token_is_read_again_after_a_minute(get, tmp_path, monkeypatch):
+    (token := tmp_path / "token").write_text("old")
+    with serving(echo_token) as url:
+        credentials = Credentials(kubeconfig(tmp_path, url, tokenFile="token"))
+        token.write_text("new")
+        assert get(credentials) == "old"
+        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 60)
+        monkeypatch.setattr(credentials_module, "time", later)
+        get(credentials)
+        assert get(credentials) == "new"
+
+
+@both
+def test_a_silent_server_meets_the_deadline_and_leaves_the_outcome_unknown(get, tmp_path):
+    with serving(lambda _: None) as url, pytest.raises(Unreachable, match=url) as caught:
+        get(Credentials(kubeconfig(tmp_path, url)), seconds=0.1)
+    assert may_have_landed(caught.value)
+
+
+def test_a_request_that_found_no_server_is_known_not_to_have_landed(tmp_path):
+    with pytest.raises(Unreachable, match="Connection refused") as caught:
+        async_get(Credentials(kubeconfig(tmp_path, f"http://127.0.0.1:{free_port()}")))
+    assert not may_have_landed(caught.value)
+
+
+def test_the_blocking_loop_follows_a_watch_through_a_relist(tmp_path):
+    gone = b'{"type": "ERROR", "object": {"code": 410}}\n'
+    replies, changes = iter([listing(node("a")), gone, listing()]), []
+
+    def deliver(change):
+        changes.append(type(change).__name__)
+        if len(changes) == 2:
+            raise InterruptedError
+
+    with serving(lambda _: (200, next(replies))) as url, pytest.raises(InterruptedError):
+        BlockingClient(Credentials(kubeconfig(tmp_path, url))).follow(Watch(Node), deliver)
+    assert changes == ["Observed", "Deleted"]
+
+
+def test_a_failed_refresh_keeps_the_old_token(tmp_path):
+    credentials = Credentials(path := kubeconfig(tmp_path, "http://127.0.0.1:1"))
+    path.unlink()
+    credentials.refresh()
+    assert credentials.headers["Authorization"] == "Bearer secret"
+
+
+def test_a_kubeconfig_saved_on_windows_reads_the_same(tmp_path):
+    path = kubeconfig(tmp_path, "http://127.0.0.1:1/")
+    path.write_text("\ufeff" + path.read_text(), newline="\r\n")
+    assert Credentials(path).server == "http://127.0.0.1:1"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("users:\n  token: secret: x", "line 2 is not valid YAML"),
+        ("just words", "clusters, contexts and users"),
+        ("clusters: []", "current-context"),
+    ],
+)
+def test_a_broken_kubeconfig_is_named_with_the_cause_and_never_quoted(tmp_path, text, cause):
+    (path := tmp_path / "config").write_text(text)
+    with pytest.raises(BadCredentials, match=cause) as caught:
+        Credentials(path)
+    assert str(path) in str(caught.value)
+    assert "secret" not in str(caught.value)
