@@ -54,7 +54,7 @@ rules:
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
 ---
 # Source: corral/templates/webhook-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -351,6 +351,14 @@ spec:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 5
+          # Keeps answering until the API server has stopped sending calls here.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          # API servers keep calling a replica until they hear that it is going.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
           resources:
             requests:
               cpu: 100m

@@ -38,9 +38,12 @@ _JOB_LABEL = "batch.kubernetes.io/job-name"
 def run_demo(box: Sandbox, console: Console) -> None:
     """Needs Corral running and no nodes. Raises `SandboxError` if the outcome is wrong."""
     with console.status("Adding nodes and submitting Jobs"):
-        _submit(box)
-        pods = wait_for(lambda: _settled_pods(box), "the demo's pods to run or say why not")
+        for node in _nodes():
+            box.add_node(node)
+        # Otherwise a pod could be refused for want of a node that is just about to arrive.
         nodes = wait_for(lambda: _reported_nodes(box), "the scheduler to report every node")
+        _submit_jobs(box)
+        pods = wait_for(lambda: _settled_pods(box), "the demo's pods to run or say why not")
     _show_nodes(console, nodes, box.api.list("Node"))
     _show_rewrite(console, box.api.get("Job", _job_of(pods[0]), _NAMESPACE), pods[0])
     _show_pods(console, pods)
@@ -80,9 +83,7 @@ def _job(name: str, pods: int, cpus: int) -> Json:
     }
 
 
-def _submit(box: Sandbox) -> None:
-    for node in _nodes():
-        box.add_node(node)
+def _submit_jobs(box: Sandbox) -> None:
     pool = {keys.NODE_SELECTOR: _pairs(_POOL), keys.TOLERATIONS: json.dumps([_POOL_TAINT])}
     metadata = {"name": _NAMESPACE, "labels": {keys.ENABLED: "true"}, "annotations": pool}
     box.add_namespace({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
@@ -101,13 +102,15 @@ def _settled_pods(box: Sandbox) -> list[Json] | None:
 
 
 def _reported_nodes(box: Sandbox) -> dict[str, Json] | None:
-    """What the scheduler says of each node, once it has heard of them all."""
+    """What the scheduler says of each node, once it has seen them all become ready."""
+    url = f"{box.scheduler.url}/ws/v1/partition/default/nodes"
     try:
-        answer = urllib3.request("GET", f"{box.scheduler.url}/ws/v1/partition/default/nodes")
+        answer = urllib3.request("GET", url, timeout=30)
     except urllib3.exceptions.HTTPError as error:
         raise SandboxError(f"no answer from the scheduler: {error}") from error
     reports = {report["nodeID"]: report for report in answer.json()}
-    return reports if all(node["metadata"]["name"] in reports for node in _nodes()) else None
+    ready = {name for name, report in reports.items() if report["health"] != Health.UNAVAILABLE}
+    return reports if ready >= {*_USABLE_NODES, _SICK_NODE, _OTHER_NODE} else None
 
 
 def _faults(pods: list[Json], nodes: dict[str, Json]) -> list[str]:
@@ -161,7 +164,8 @@ def _show_nodes(console: Console, reports: dict[str, Json], nodes: list[Json]) -
     _section(
         console,
         "1. Corral reads each node's health from its taints",
-        f"The batch nodes are a pool, labelled and tainted {_pairs(_POOL)}. One has a full disk.",
+        f"Three nodes form a pool, labelled and tainted {_pairs(_POOL)}. "
+        f"One of them, {_SICK_NODE}, has a full disk.",
         table,
     )
 
@@ -215,7 +219,7 @@ def _show_waiting(console: Console, pod: Json) -> None:
         Text(refusal["message"], "yellow"),
         f"It needs {_JOBS[_WAITING_JOB][1]} CPUs. Only {_SICK_NODE} and {_OTHER_NODE} are that "
         "large: one is degraded, and the other is outside the pool. It starts as soon as a node "
-        "can take it, for example after:",
+        "can take it. In the sandbox, this would add one to the pool:",
         Text(f"kubectl label node {_OTHER_NODE} {_pairs(_POOL)}", "cyan"),
     )
     console.print()

@@ -89,6 +89,18 @@ containers:
       httpGet: {path: /readyz, port: {{ .scheme }}, scheme: {{ upper .scheme }}}
       periodSeconds: 5
       timeoutSeconds: 5
+    {{- if eq .component "webhook" }}
+    # Keeps answering until the API server has stopped sending calls here.
+    lifecycle:
+      preStop:
+        sleep: {seconds: 5}
+    {{- end }}
+    {{- if eq .component "webhook" }}
+    # API servers keep calling a replica until they hear that it is going.
+    lifecycle:
+      preStop:
+        sleep: {seconds: 5}
+    {{- end }}
     resources:
       {{- toYaml $values.resources | nindent 6 }}
     securityContext:

@@ -1,0 +1,143 @@
+"""The shipped manifests on a real API server."""
+
+import ssl
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from core.model import keys
+from core.sandbox import install
+from core.sandbox.api import RequestFailed
+from core.sandbox.processes import LOOPBACK, free_port
+from core.sandbox.sandbox import Sandbox
+from core.sandbox.shipped import manifests_dir
+from core.sandbox.waiting import wait_for
+from tests import builders
+from tests.manifests.chart import CHART, helm
+
+HOOKS = "MutatingWebhookConfiguration"
+
+
+def ordinary_pod(name, namespace):
+    return builders.pod(name, namespace=namespace, schedulerName="default-scheduler")
+
+
+def admitted(box, pod):
+    """The pod as it would be stored, or None while the API server cannot reach the webhook."""
+    try:
+        return box.api.create(pod, dry_run=True)
+    except RequestFailed as error:
+        if "failed calling webhook" in error.message:
+            return None
+        raise
+
+
+def route_webhook_to_this_machine(box, namespace):
+    service = {"type": "ExternalName", "externalName": "localhost", "clusterIP": ""}
+    box.api.patch("Service", install.WEBHOOK, {"spec": service}, namespace)
+    hooks = box.api.get(HOOKS, "corral")["webhooks"]
+    for hook in hooks:
+        hook["clientConfig"]["service"]["port"] = box.webhook_port
+    box.api.patch(HOOKS, "corral", {"webhooks": hooks})
+
+
+def run_deployment(box, name, namespace, port):
+    """Runs a Deployment's own command line and account, on loopback, until its probes pass."""
+    spec = box.api.get("Deployment", name, namespace)["spec"]["template"]["spec"]
+    [container] = spec["containers"]
+    program, *args = container["command"] + container["args"]
+    in_pod = f"--listen=0.0.0.0:{container['ports'][0]['containerPort']}"
+    args[args.index(in_pod)] = f"--listen={LOOPBACK}:{port}"
+    args += ["--kubeconfig", box.kubeconfig_for(namespace, spec["serviceAccountName"])]
+    process = box.spawn(name, [Path(sysconfig.get_path("scripts")) / program, *args])
+
+    probe = container["readinessProbe"]["httpGet"]
+    assert probe["path"] == "/readyz"
+    # A kubelet does not check the certificate either.
+    tls = {"cert_reqs": ssl.CERT_NONE} if probe["scheme"] == "HTTPS" else {}
+    url = f"{probe['scheme'].lower()}://{LOOPBACK}:{port}"
+    process.wait_until(lambda: install.is_ready(url, **tls))
+    return process
+
+
+@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
+def test_helm_installs_a_working_corral_and_uninstalls_without_blocking_any_pod():
+    system = "batch-system"
+    with Sandbox(controllers=False) as box:
+        box.add_namespace(builders.namespace(system))
+        box.add_namespace(builders.namespace("team", labels={keys.ENABLED: "true"}))
+        box.add_node(builders.node("a"))
+        release = ["corral", f"--namespace={system}"]
+        helm("install", *release, CHART, "--set=schedulerNames={batch}", kubeconfig=box.kubeconfig)
+        route_webhook_to_this_machine(box, system)
+        webhook = run_deployment(box, install.WEBHOOK, system, box.webhook_port)
+        run_deployment(box, install.SCHEDULER, system, free_port())
+
+        managed = ordinary_pod("managed", "team")
+        wait_for(lambda: admitted(box, managed), "the webhook to be reached")
+        assert box.api.create(managed)["spec"]["schedulerName"] == "batch"
+        wait_for(lambda: box.api.get("Pod", "managed", "team")["spec"].get("nodeName"), "a bind")
+
+        webhook.stop()
+        assert not admitted(box, ordinary_pod("later", "team"))
+        assert admitted(box, ordinary_pod("later", "default"))
+        assert admitted(box, ordinary_pod("later", system))
+
+        helm("uninstall", *release, kubeconfig=box.kubeconfig)
+        assert box.api.list(HOOKS) == []
+        kinds = "clusterroles,clusterrolebindings,roles,rolebindings,deployments,services"
+        ours = "--selector=app.kubernetes.io/name=corral"
+        assert box.kubectl("get", kinds, ours, "--all-namespaces", "--output=name") == ""
+        wait_for(lambda: admitted(box, ordinary_pod("later", "team")), "pods to be admitted")
+
+
+@pytest.mark.parametrize("name", [install.SCHEDULER, install.WEBHOOK])
+def test_corrals_own_pods_meet_the_restricted_security_standard(cluster, name):
+    system = keys.SYSTEM_NAMESPACE
+    spec = cluster.api.get("Deployment", name, system)["spec"]["template"]["spec"]
+    pod = builders.pod(name, namespace=system, **spec)
+    assert admitted(cluster, pod)
+
+    del pod["spec"]["securityContext"]
+    with pytest.raises(RequestFailed, match='PodSecurity "restricted'):
+        admitted(cluster, pod)
+
+
+@pytest.mark.parametrize(
+    ("account", "kind", "name", "namespace"),
+    [
+        (install.SCHEDULER, "Secret", "corral-webhook-certs", "corral"),
+        (install.SCHEDULER, "ConfigMap", "", "default"),
+        (install.WEBHOOK, "Secret", "another", "corral"),
+        (install.WEBHOOK, "Secret", "", "corral"),
+        (install.WEBHOOK, "Secret", "corral-webhook-certs", "default"),
+        (install.WEBHOOK, "ConfigMap", "", "default"),
+        (install.WEBHOOK, "Pod", "", "default"),
+        (install.WEBHOOK, HOOKS, "another", ""),
+    ],
+)
+def test_account_cannot_read_what_it_does_not_need(cluster, account, kind, name, namespace):
+    api = cluster.api_as(f"system:serviceaccount:corral:{account}")
+    with pytest.raises(RequestFailed) as refusal:
+        api.request("GET", cluster.api.path(kind, name, namespace))
+    assert refusal.value.status == 403
+
+
+def test_example_job_is_bound_by_corral(cluster):
+    cluster.add_node(builders.node("a"))
+    cluster.kubectl("apply", "--filename", manifests_dir() / "examples/job.yaml")
+
+    def bound():
+        return [pod["spec"] for pod in cluster.api.list("Pod", fieldSelector="spec.nodeName=a")]
+
+    wait_for(lambda: len(bound()) == 2, "both pods to be bound")
+    assert {spec["schedulerName"] for spec in bound()} == {"corral"}
+
+
+def test_example_pool_is_written_onto_pods(cluster):
+    cluster.kubectl("apply", "--filename", manifests_dir() / "examples/node-pool.yaml")
+    wait_for(lambda: cluster.api.list("ServiceAccount", "example-pool"), "the default account")
+    spec = admitted(cluster, ordinary_pod("p", "example-pool"))["spec"]
+    assert spec["nodeSelector"] == {"pool": "batch"}
+    assert "pool" in [toleration["key"] for toleration in spec["tolerations"]]
