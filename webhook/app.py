@@ -35,7 +35,8 @@ def create_app(
     namespaces: Namespaces, settings: LiveSettings, is_published: Callable[[], bool]
 ) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = MAX_REVIEW_BYTES
+    # Flask silently cuts a chunked body short at this length. The extra byte shows that it did.
+    app.config["MAX_CONTENT_LENGTH"] = MAX_REVIEW_BYTES + 1
 
     def judge(review: Request, find_managed: FindManaged) -> Patch | Refusal:
         if not review.creates_pod:
@@ -56,7 +57,9 @@ def create_app(
     def answer(find_managed: FindManaged) -> Response:
         if request.mimetype != _JSON:
             return _text(f"the content type must be {_JSON}", 415)
-        review = decode_request(request.get_data())
+        if len(body := request.get_data()) > MAX_REVIEW_BYTES:
+            raise RequestEntityTooLarge
+        review = decode_request(body)
         return Response(
             encode_response(review.uid, judge(review, find_managed)), content_type=_JSON
         )

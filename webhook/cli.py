@@ -28,7 +28,7 @@ def _commands() -> None:
 def serve(
     kubeconfig: Annotated[
         Path | None,
-        typer.Option(help="Default: in-cluster credentials, then the usual kubeconfig."),
+        typer.Option(help="Default: in-cluster credentials, then $KUBECONFIG or ~/.kube/config."),
     ] = None,
     system_namespace: Annotated[
         str, typer.Option(help="Where Corral's settings and certificates are kept.")

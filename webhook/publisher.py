@@ -23,6 +23,7 @@ from webhook.secret import shared_certificates
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5
+_RECHECK_SECONDS = 30
 _PAUSE_SECONDS = 0.25  # Bounds the writes if something else keeps undoing them.
 
 
@@ -52,7 +53,8 @@ class Publisher:
 
     def run(self) -> NoReturn:
         while True:
-            self._due.wait()
+            # Settings can become shared without changing. A turn with nothing to do makes no call.
+            self._due.wait(_RECHECK_SECONDS)
             self._due.clear()
             try:
                 wrote = self._reconcile()

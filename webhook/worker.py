@@ -6,6 +6,7 @@ traceback for each one that fails.
 
 import errno
 import logging
+import os
 import socket
 import ssl
 from collections.abc import Iterator
@@ -62,6 +63,10 @@ class Worker(GeventWorker):  # type: ignore[misc]
         super().notify()
         if not self.alive:
             gevent.killall(list(self._idle), _hang_up())
+
+    def handle_quit(self, *_: object) -> None:
+        """Ctrl-C comes from both the terminal and the master, which would upset `sys.exit`."""
+        os._exit(0)
 
     @contextmanager
     def _idling(self) -> Iterator[None]:

@@ -134,8 +134,9 @@ DEEP = json.dumps(review(new_pod(x="DEEP"))).replace('"DEEP"', "[" * 10**5 + "]"
         ('{"apiVersion": "admission.k8s.io/v1beta1"}', 400, "v1beta1"),
         (DEEP, 400, "nested too deeply"),
         (" " * (MAX_REVIEW_BYTES + 1), 413, "limit of 7 MiB"),
+        (" " * (MAX_REVIEW_BYTES + 2**10), 413, "limit of 7 MiB"),
     ],
-    ids=["empty", "text", "not UTF-8", "no request", "old version", "deep", "large"],
+    ids=["empty", "text", "not UTF-8", "no request", "old version", "deep", "large", "larger"],
 )
 def test_a_bad_review_gets_one_line_naming_the_cause(webhook, caplog, body, status, cause):
     reply = webhook.http.post("/mutate", data=body, content_type="application/json")
