@@ -355,10 +355,6 @@ spec:
           lifecycle:
             preStop:
               sleep: {seconds: 5}
-          # API servers keep calling a replica until they hear that it is going.
-          lifecycle:
-            preStop:
-              sleep: {seconds: 5}
           resources:
             requests:
               cpu: 100m

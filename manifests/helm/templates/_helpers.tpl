@@ -95,12 +95,6 @@ containers:
       preStop:
         sleep: {seconds: 5}
     {{- end }}
-    {{- if eq .component "webhook" }}
-    # API servers keep calling a replica until they hear that it is going.
-    lifecycle:
-      preStop:
-        sleep: {seconds: 5}
-    {{- end }}
     resources:
       {{- toYaml $values.resources | nindent 6 }}
     securityContext:
