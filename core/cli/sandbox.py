@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
+from core.cli.terminal import plain
 from core.sandbox.errors import SandboxError
 
 if TYPE_CHECKING:
@@ -58,8 +59,7 @@ def sandbox(
             if not exit_when_ready:
                 _stay_up(box, console)
     except SandboxError as error:
-        lines = ("".join(filter(str.isprintable, line)) for line in str(error).splitlines())
-        typer.echo("error: " + "\n".join(lines), err=True)
+        typer.echo("Error: " + "\n".join(map(plain, str(error).splitlines())), err=True)
         raise typer.Exit(1) from error
     except KeyboardInterrupt:
         console.print("\nInterrupted. The sandbox is gone.")

@@ -4,6 +4,7 @@ import itertools
 from contextlib import suppress
 
 import pytest
+import urllib3
 
 from core.model import keys
 from core.sandbox.api import RequestFailed
@@ -84,6 +85,9 @@ def _empty(box):
             box.api.delete("ConfigMap", name, keys.SYSTEM_NAMESPACE)
     wait_for(lambda: not _delete_workloads(box.api), "earlier tests' pods to go")
     box.api.delete("Node", "")
+    # Tests reuse node names, so a scheduler that lagged could bind to a node of an earlier test.
+    known = f"{box.scheduler.url}/ws/v1/partition/default/nodes"
+    wait_for(lambda: urllib3.request("GET", known).json() == [], "the scheduler to see no nodes")
 
 
 def _delete_workloads(api):
