@@ -91,13 +91,22 @@ def test_only_the_api_server_has_a_port_and_it_is_on_loopback(box):
 
 
 def test_control_plane_restarts_with_its_data_and_the_kubelets_carry_on(box):
-    box.add_node(node("lasting"))
+    box.add_node(node("lasting", pods=1))
+    box.api.create(pod("before", nodeName="lasting"))
+    reaches(box, "before", "Running")
+    # The kubelets miss the swap, and their next list shows the new pod before the old one's end.
+    os.kill(box.kubelets.pid, signal.SIGSTOP)
     box.api_server.kill()
     box.etcd.stop()
     box.start_etcd()
     box.start_api_server()
+    box.api.delete("Pod", "before", "default", grace=0)
     box.api.create(pod("after", nodeName="lasting"))
-    assert reaches(box, "after", "Running")["startTime"]
+    box.api_server.kill()
+    box.start_api_server()
+    os.kill(box.kubelets.pid, signal.SIGCONT)
+    reaches(box, "after", "Running")
+    assert "listing pods again" in box.kubelets.log.read_text()
 
 
 def test_program_that_cannot_start_is_quoted_and_nothing_is_left():
