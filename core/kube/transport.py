@@ -63,12 +63,14 @@ class Transport:
                 await asyncio.sleep(watch.failed(error, time.monotonic()))
 
     async def follow(self, watch: Watch, deliver: Deliver, heard: Callable[[], None]) -> NoReturn:
-        """Deliver every change for ever, through any fault. `heard` follows each batch."""
+        """Deliver every change for ever. `heard` follows each batch or fault."""
         while True:
             try:
                 await self._advance(watch, deliver, heard)
             except KubeError as error:
-                await asyncio.sleep(watch.failed(error, time.monotonic()))
+                pause = watch.failed(error, time.monotonic())
+                heard()
+                await asyncio.sleep(pause)
 
     async def _advance(
         self, watch: Watch, deliver: Deliver, heard: Callable[[], None] = lambda: None

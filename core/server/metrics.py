@@ -38,7 +38,9 @@ class _SchedulerCollector(Collector):
     def _writes(self) -> Iterator[Metric]:
         outbox = self._scheduler.outbox
         yield CounterMetricFamily(
-            "corral_binds", "Pods bound.", outbox.outcomes[Kind.BIND, Outcome.OK]
+            "corral_binds",
+            "Binds that the API server confirmed.",
+            outbox.outcomes[Kind.BIND, Outcome.OK],
         )
         writes = CounterMetricFamily(
             "corral_writes", "Attempts to write to the API server.", labels=["kind", "outcome"]

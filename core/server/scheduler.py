@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 # A decision ages while its bind waits, so the engine is kept only just ahead of the API server.
 _SLICE = 64
 _FEW_BINDS = 16
+# A resumed watch replays what was missed and does not say when it has, so it is given a moment.
+_CATCH_UP_SECONDS = 0.5
 _SHORTEST_TIMER_SECONDS = 0.002  # The loop's clock counts whole milliseconds.
 
 
@@ -43,6 +45,7 @@ class Scheduler:
         self._readers: set[asyncio.Task[None]] = set()
         self._writers: dict[asyncio.Task[None], Kind] = {}
         self._stepping = False
+        self._caught_up_at = -inf
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = inf
 
@@ -115,6 +118,10 @@ class Scheduler:
         self._stepping = False
         if self._ended.done():
             return
+        if not self.is_current:
+            self._caught_up_at = inf
+        elif self._caught_up_at == inf:
+            self._caught_up_at = time.monotonic() + _CATCH_UP_SECONDS
         try:
             if self._seconds_until_deciding() <= 0:
                 self._decide()
@@ -126,7 +133,7 @@ class Scheduler:
     def _seconds_until_deciding(self) -> float:
         if self.outbox.binds_queued >= _FEW_BINDS or (due := self.engine.wake_at) is None:
             return inf
-        return due - time.time() if self.is_current else inf
+        return max(due - time.time(), self._caught_up_at - time.monotonic())
 
     def _decide(self) -> None:
         now = time.time()

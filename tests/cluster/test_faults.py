@@ -201,6 +201,21 @@ def test_a_foreign_pod_that_is_bound_at_once_takes_its_room(cluster, proxy, ns, 
     assert rest_nodes(cluster)["a"]["occupied"]["vcore"] == 3000
 
 
+def test_nothing_is_decided_while_the_pod_watch_is_behind(cluster, proxy, ns, namespace):
+    elsewhere = namespace(enabled=False)
+    submit(cluster, ns, "ours", "6")
+    wait_until_it_says(cluster, "ours", ns, "Unschedulable")
+    hold = cut_pod_watch(cluster, proxy)
+    cluster.add_node(node("b", cpu="8"))
+    submit(cluster, elsewhere, "foreign", "6", schedulerName="another")
+    bind_by_hand(cluster, elsewhere, "foreign", "b")
+    wait_for(lambda: "b" in rest_nodes(cluster), "the new node to be seen")
+    hold.release(then=answer(410))
+    submit(cluster, ns, "small", "1")
+    wait_until_bound(cluster, "small", ns)
+    assert node_of(cluster, "ours", ns) is None
+
+
 def test_a_failed_bind_to_a_deleted_node_leaves_nothing_on_its_namesake(cluster, proxy, ns):
     hold = hold_bind(cluster, proxy, ns, "p", "3")
     cluster.api.delete("Node", "a")

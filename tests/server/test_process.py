@@ -9,8 +9,10 @@ from core.engine.engine import Engine
 from core.kube.credentials import Credentials
 from core.kube.outbox import Outbox
 from core.kube.transport import Transport
+from core.kube.watch import Watch
+from core.model.nodes import Node
 from core.sandbox.processes import free_port
-from core.server import process, sources
+from core.server import process
 from core.server.logs import OneLine
 from core.server.scheduler import Scheduler
 from tests.builders import node
@@ -30,6 +32,18 @@ def credentials(tmp_path):
         yield Credentials(kubeconfig(tmp_path, url))
     gc.unfreeze()
     gc.set_threshold(*thresholds)
+
+
+def schedule(engine, credentials, transport_type=Transport):
+    """Until the engine calls its `stop`."""
+
+    async def run():
+        async with transport_type(credentials) as transport:
+            scheduler = Scheduler(engine, Outbox("test"), transport, [Watch(Node)])
+            engine.stop = scheduler.stop
+            await scheduler.run()
+
+    asyncio.run(run())
 
 
 @pytest.mark.parametrize("call", ["apply", "decide"])
@@ -52,14 +66,30 @@ def test_the_engine_is_asked_when_its_timer_is_due_and_not_before(credentials):
             self.stop()
             return []
 
-    async def run(engine):
-        async with Transport(credentials) as transport:
-            scheduler = Scheduler(engine, Outbox("test"), transport, sources.watches("corral"))
-            engine.stop = scheduler.stop
-            await scheduler.run()
-
-    asyncio.run(run(engine := Sleepy()))
+    schedule(engine := Sleepy(), credentials)
     assert engine.asked_at >= engine.wake_at
+
+
+def test_a_watch_that_failed_is_given_time_to_catch_up_before_the_next_decision(credentials):
+    class Eager(Engine):
+        wake_at = None
+
+        def decide(self, now, budget):
+            self.asked_at = time.monotonic()
+            self.stop()
+            return []
+
+    class Flaky(Transport):
+        async def follow(self, watch, deliver, heard):
+            engine.wake_at = 0.0
+            for current in (False, True):
+                watch.current = current
+                engine.resumed_at = time.monotonic()
+                heard()
+                await asyncio.sleep(0.01)
+
+    schedule(engine := Eager(), credentials, Flaky)
+    assert engine.asked_at - engine.resumed_at >= 0.5
 
 
 def test_a_message_cannot_start_a_line_or_drive_a_terminal():
