@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from core.model.nodes import Health, Node
-from core.model.resources import Amounts
+from core.model.nodes import Health, Node, health_of
+from core.model.resources import Amounts, add_to
 from core.model.taints import Taint
+from core.placement.table import Row
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,3 +16,11 @@ class NodeReport:
     allocatable: Amounts
     allocated: Amounts  # By Corral's pods.
     occupied: Amounts  # By every other scheduler's.
+
+
+def report_node(node: Node, row: Row) -> NodeReport:
+    allocated: dict[str, int] = {}
+    occupied: dict[str, int] = {}
+    for pod in row.pods:
+        add_to(allocated if pod.queue else occupied, pod.request)
+    return NodeReport(node, *health_of(node), row.allocatable, allocated, occupied)

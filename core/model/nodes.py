@@ -2,7 +2,9 @@
 
 from enum import StrEnum
 
+from core.model.errors import InvalidInput
 from core.model.objects import ApiObject, Value
+from core.model.resources import amounts_of
 from core.model.taints import CORDON, Taint
 
 
@@ -26,6 +28,26 @@ class Node(ApiObject, frozen=True):
         """Its taints, with the one that a cordon earns even if the controller is yet to add it."""
         taints = self.spec.taints
         return (*taints, CORDON) if self.spec.unschedulable and CORDON not in taints else taints
+
+    def places_like(self, other: "Node") -> bool:
+        """Whether the two versions take the same pods. Most updates are only heartbeats."""
+        return (
+            self.spec == other.spec
+            and self.status == other.status
+            and self.metadata.labels == other.metadata.labels
+        )
+
+
+def room_of(node: Node) -> tuple[dict[str, int], list[str]]:
+    """What a node offers, and what is wrong with each resource that had to be left out."""
+    room: dict[str, int] = {}
+    flaws = []
+    for name, text in node.status.allocatable.items():
+        try:
+            room |= amounts_of({name: text})
+        except InvalidInput as error:
+            flaws.append(str(error))
+    return room, flaws
 
 
 class Health(StrEnum):

@@ -1,5 +1,7 @@
-"""Why a pod waits, as its `PodScheduled` condition says it."""
+"""Why a pod waits: the reason on its `PodScheduled` condition, and the refusal behind it."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -10,3 +12,29 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     UNSUPPORTED = "Unsupported"
     SCHEDULER_ERROR = "SchedulerError"
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    reason: Reason
+    message: str
+    # Nodes ruled out, by cause. A pod is not rewritten when only these numbers move.
+    counts: tuple[tuple[str, int], ...] = ()
+    eviction_could_help: bool = False
+    new_node_could_help: bool = False
+    # Whether a node with room for the pod could change it, and what else could.
+    waits_for_room: bool = False
+    topics: frozenset[Hashable] = frozenset()
+    # Whether it rests on this pod's labels, so that others of its shape may fare better.
+    personal: bool = False
+
+    def says_the_same(self, other: "Refusal | None") -> bool:
+        """Whether `other` is still true enough: same reason, and no cause of its has gone.
+
+        A further cause is no news. Each new node brings one, since it starts out not ready.
+        """
+        if other is None or other.reason is not self.reason:
+            return False
+        if self.counts and other.counts:
+            return dict(self.counts).keys() >= dict(other.counts).keys()
+        return self.message == other.message

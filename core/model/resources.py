@@ -9,8 +9,8 @@ from core.model.quantity import format_amount, parse_millis
 # Millicores for `cpu`, whole units for the rest. A name that is absent is zero.
 Amounts = Mapping[str, int]
 
-# 4 PiB, or 4.5 trillion cores. Two thousand such pods on one node still sum within an int64.
-MAX_AMOUNT = 2**52
+# 4 EiB. Sums are kept as Python integers, and cut to this before they enter an int64 column.
+MAX_AMOUNT = 2**62
 
 _Millis = dict[str, int]
 

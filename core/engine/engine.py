@@ -1,0 +1,121 @@
+"""The engine: told facts with `apply`, it answers `decide` with orders.
+
+It is deterministic: the same events and times give the same actions. One loop owns it, so it has
+no locks. Watches have no order among themselves, so any object may be seen before one it names.
+"""
+
+from collections import Counter
+
+from core.config.settings import read_settings
+from core.engine.books import Books, Trial
+from core.engine.node_news import node_news
+from core.engine.reports import NodeReport, report_node
+from core.engine.roster import Roster
+from core.engine.timers import Timers
+from core.engine.waiting import WaitingRoom
+from core.model.actions import Action, Log
+from core.model.errors import InvalidInput
+from core.model.events import BindDelayed, BindRejected, Deleted, Event, Observed
+from core.model.nodes import Node
+from core.model.objects import ApiObject, ConfigMap
+from core.model.pods import Pod
+from core.model.reasons import Reason, Refusal
+from core.model.resources import Amounts
+from core.model.tracked import TrackedPod
+from core.placement.choice import choose_node
+
+# The kinds to watch across the cluster. The settings ConfigMaps come on top.
+WATCHED: tuple[type[ApiObject], ...] = (Node, Pod)
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._actions: list[Action] = []
+        self._books = Books()
+        self._cluster = self._books.cluster
+        self._timers = Timers()
+        self._waiting = WaitingRoom(self._cluster, self._actions)
+        self._roster = Roster(self._books, self._waiting, self._timers, self._actions)
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case Observed(Pod() as pod):
+                self._roster.observe(pod)
+            case Deleted(Pod() as pod):
+                self._roster.forget(pod.metadata.uid)
+            case Observed(found):
+                self._store(found, found)
+            case Deleted(gone):
+                self._store(gone, None)
+            case BindDelayed(uid, cause):
+                self._roster.bind_delayed(uid, cause)
+            case BindRejected(uid, cause):
+                self._roster.bind_rejected(uid, cause)
+
+    def decide(self, now: float, budget: int) -> list[Action]:
+        """Try at most `budget` pods. `now` is Unix time. Call it once every watch has synced."""
+        self._timers.run(now)
+        for _ in range(budget):
+            pod = self._waiting.next_pod()
+            if pod is None:
+                break
+            self._try(pod)
+        actions = self._actions.copy()
+        self._actions.clear()
+        return actions
+
+    @property
+    def wake_at(self) -> float | None:
+        """When `decide` next has work: 0 for now, `None` for not before the next event."""
+        return 0.0 if self._actions or self._waiting.is_restless else self._timers.next_due
+
+    def explain(self, uid: str) -> str | Refusal:
+        """The node that a known pod has or would get right now, or why there is none."""
+        pod = self._roster.pods[uid]
+        return pod.node or choose_node(self._cluster, pod)
+
+    def nodes(self) -> list[NodeReport]:
+        rows, nodes = self._cluster.table.by_name, self._cluster.objects(Node)
+        return [report_node(nodes[name], rows[name]) for name in sorted(nodes)]
+
+    def pods_on(self, node: str) -> list[TrackedPod]:
+        row = self._cluster.table.by_name.get(node)
+        return list(row.pods) if row else []
+
+    def queue_usage(self, queue: str) -> Amounts:
+        return self._books.queues.by_queue.get(queue, {})
+
+    def waiting(self) -> Counter[Reason]:
+        return Counter(pod.refusal.reason for pod in self._roster.pods.values() if pod.refusal)
+
+    def audit(self) -> list[str]:
+        """Where the books disagree with a recount. Anything here is a bug in Corral."""
+        return self._books.audit(self._roster.pods.values())
+
+    def _try(self, pod: TrackedPod) -> None:
+        with Trial(self._books) as trial:
+            answer = choose_node(self._cluster, pod)
+            if isinstance(answer, Refusal):
+                self._waiting.refuse(pod, answer)
+                return
+            trial.charge(pod, answer)
+            trial.commit()
+        self._roster.bind(pod)
+
+    def _store(self, subject: ApiObject, new: ApiObject | None) -> None:
+        key = subject.metadata.key
+        if isinstance(new, Node):
+            self._actions += node_news(self._cluster.objects(Node).get(key), new)
+        self._cluster.put(type(subject), key, new)
+        if isinstance(subject, ConfigMap):
+            self._configure()
+
+    def _configure(self) -> None:
+        try:
+            settings = read_settings(self._cluster.objects(ConfigMap).values())
+        except InvalidInput as error:
+            self._actions.append(Log(f"Keeping the last good settings: {error}", warning=True))
+            return
+        if settings != self._roster.settings:
+            self._actions.append(Log("The settings have changed"))
+            self._roster.configure(settings)

@@ -1,0 +1,146 @@
+"""Every pod in the cluster, and its way from waiting to bound.
+
+    waiting --bind()--> binding --the watch shows a node--> bound
+       ^                   |
+       +---- back-off <----+ BindRejected
+
+A pod takes room from `bind()` on: the watch may confirm it seconds later, and until then the next
+pod would be offered the same room. Whatever node the watch reports is accepted, ours or not.
+"""
+
+from core.config.settings import Settings
+from core.engine.books import Books
+from core.engine.timers import Timers
+from core.engine.waiting import WaitingRoom
+from core.model import keys
+from core.model.actions import Action, Bind, Notify
+from core.model.applications import application_of
+from core.model.pods import Pod
+from core.model.reasons import Reason, Refusal
+from core.model.shapes import Shapes
+from core.model.tracked import TrackedPod, current_request
+from core.queues.usage import queue_for
+
+_LONGEST_BACKOFF_SECONDS = 10
+
+
+class Roster:
+    def __init__(
+        self, books: Books, waiting: WaitingRoom, timers: Timers, actions: list[Action]
+    ) -> None:
+        self.pods: dict[str, TrackedPod] = {}
+        self.settings = Settings()
+        self._books = books
+        self._waiting = waiting
+        self._timers = timers
+        self._actions = actions
+        self._shapes = Shapes()
+
+    def observe(self, pod: Pod) -> None:
+        if pod.has_ended:
+            self.forget(pod.metadata.uid)
+            return
+        tracked = self.pods.get(pod.metadata.uid)
+        if tracked is None:
+            shape = self._shapes.of(pod)
+            tracked = self.pods[pod.metadata.uid] = TrackedPod(pod, shape, shape.request)
+            self._file(tracked, pod)
+            return
+        if tracked.is_binding and tracked.node == pod.spec.node_name:
+            note = f"Successfully assigned {pod.metadata.key} to {tracked.node}"
+            self._actions.append(Notify(pod, "Scheduled", "Binding", note))
+        if _counts_the_same(tracked, pod):
+            tracked.pod = pod
+        else:
+            tracked.shape = self._shapes.of(pod)
+            self._file(tracked, pod)
+        if pod.spec.node_name or not self._is_ours_to_place(tracked):
+            tracked.refusal = None
+        self._waiting.remind(tracked)
+
+    def forget(self, uid: str) -> None:
+        if tracked := self.pods.pop(uid, None):
+            self._timers.cancel(tracked)
+            self._waiting.discard(tracked)
+            if tracked.node:
+                self._books.release(tracked)
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = settings
+        for tracked in self.pods.values():
+            if self._identity(tracked.pod) != (tracked.queue, tracked.application):
+                self._file(tracked, tracked.pod)
+
+    def bind(self, tracked: TrackedPod) -> None:
+        """Send a pod to the node that it has just been charged to."""
+        self._waiting.discard(tracked)
+        tracked.refusal = None
+        books = {keys.BOUND_QUEUE: tracked.queue, keys.BOUND_APPLICATION: tracked.application}
+        self._actions.append(Bind(tracked.pod, tracked.node, books))
+
+    def bind_delayed(self, uid: str, cause: str) -> None:
+        if (tracked := self.pods.get(uid)) and tracked.is_binding:
+            self._report(tracked, cause)
+
+    def bind_rejected(self, uid: str, cause: str) -> None:
+        if (tracked := self.pods.get(uid)) and tracked.is_binding:
+            self._report(tracked, cause)
+            self._books.release(tracked)
+            seconds = min(2 ** min(tracked.rejected_binds, 8), _LONGEST_BACKOFF_SECONDS)
+            tracked.rejected_binds += 1
+            self._timers.after(seconds, tracked, lambda: self._queue(tracked))
+
+    def _report(self, tracked: TrackedPod, cause: str) -> None:
+        if self._is_ours_to_place(tracked):
+            message = f"Binding to {tracked.node} failed, and is being retried: {cause}"
+            self._waiting.tell(tracked, Refusal(Reason.SCHEDULER_ERROR, message))
+
+    def _file(self, tracked: TrackedPod, pod: Pod) -> None:
+        """Take a pod out of wherever it is counted, and put it where this version belongs."""
+        node = pod.spec.node_name or tracked.node
+        self._waiting.discard(tracked)
+        if tracked.node:
+            self._books.release(tracked)
+        tracked.pod, tracked.request = pod, current_request(pod, tracked.shape)
+        tracked.queue, tracked.application = self._identity(pod)
+        if node:
+            self._timers.cancel(tracked)
+            self._books.charge(tracked, node)
+        elif tracked not in self._timers:
+            self._queue(tracked)
+
+    def _queue(self, tracked: TrackedPod) -> None:
+        if self._is_ours_to_place(tracked):
+            self._waiting.add(tracked)
+
+    def _identity(self, pod: Pod) -> tuple[str, str]:
+        if pod.spec.scheduler_name not in self.settings.scheduler_names:
+            return "", ""
+        application = application_of(pod.metadata, unique=self.settings.unique_application_ids)
+        return queue_for(pod.metadata.namespace), application
+
+    @staticmethod
+    def _is_ours_to_place(tracked: TrackedPod) -> bool:
+        pod = tracked.pod
+        return bool(tracked.queue) and not (
+            pod.spec.scheduling_gates or pod.metadata.deletion_timestamp
+        )
+
+
+def _counts_the_same(tracked: TrackedPod, pod: Pod) -> bool:
+    """Whether a new version changes nothing in the books. Most updates do not."""
+    old = tracked.pod
+    if old.metadata.labels != pod.metadata.labels or bool(old.metadata.deletion_timestamp) != bool(
+        pod.metadata.deletion_timestamp
+    ):
+        return False
+    if not pod.spec.node_name:
+        return old.spec == pod.spec and old.metadata.annotations == pod.metadata.annotations
+    # Once bound, a pod can be resized; nothing else that others must reckon with can change.
+    return (
+        tracked.node == pod.spec.node_name
+        and old.spec.containers == pod.spec.containers
+        and old.spec.init_containers == pod.spec.init_containers
+        and old.spec.resources == pod.spec.resources
+        and tracked.request == current_request(pod, tracked.shape)
+    )

@@ -1,0 +1,97 @@
+"""The waiting room: which pods are worth trying now, and what each has been told."""
+
+from collections.abc import Hashable
+
+from core.engine.sleepers import Sleepers
+from core.model.actions import Action, SayWhy
+from core.model.reasons import Refusal
+from core.model.tracked import TrackedPod
+from core.placement.cluster import Cluster
+from core.placement.table import Row
+from core.queues.backlog import Backlog, Line
+
+# Up to this many rows, looking at each is cheaper than running the filters.
+_FEW_ROWS = 8
+
+
+class WaitingRoom:
+    def __init__(self, cluster: Cluster, actions: list[Action]) -> None:
+        self._cluster = cluster
+        self._actions = actions
+        self._backlog = Backlog()
+        self._sleepers = Sleepers(cluster.table)
+        # The rows that have opened since every line was last asleep.
+        self._opened: set[Row] = set()
+
+    @property
+    def is_restless(self) -> bool:
+        return bool(self._cluster.news) or self._backlog.next_line() is not None
+
+    def add(self, pod: TrackedPod, likeness: Hashable = None) -> Line:
+        if any(volume.is_storage for volume in pod.pod.spec.volumes):
+            likeness = pod
+        line = self._backlog.add(pod, likeness)
+        self._sleepers.forget(line)
+        return line
+
+    def discard(self, pod: TrackedPod) -> None:
+        if line := self._backlog.line_of(pod):
+            self._backlog.remove(pod)
+            if not line.pods:
+                self._sleepers.forget(line)
+
+    def next_pod(self) -> TrackedPod | None:
+        """The pod whose turn it is. It keeps its turn until it is refused or discarded."""
+        if self._cluster.news:
+            self._read_news()
+        while line := self._backlog.next_line():
+            pod = line.pods.first()
+            if line not in self._sleepers or self._room_is_still_there(pod):
+                return pod
+            self._backlog.sleep(line)
+        self._opened.clear()
+        return None
+
+    def refuse(self, pod: TrackedPod, refusal: Refusal) -> None:
+        """Tell the pod, and those like it, and let them sleep until something could help."""
+        line = self._backlog.line_of(pod)
+        assert line is not None
+        if refusal.personal:
+            self.discard(pod)
+            line = self.add(pod, frozenset(pod.pod.metadata.labels.items()))
+        for each in line.newcomers if refusal.says_the_same(line.refusal) else line.pods:
+            self.tell(each, refusal)
+        line.refusal = refusal
+        line.newcomers.clear()
+        self._backlog.sleep(line)
+        self._sleepers.file(line, pod.request if refusal.waits_for_room else {}, refusal.topics)
+
+    def tell(self, pod: TrackedPod, refusal: Refusal) -> None:
+        if not refusal.says_the_same(pod.refusal):
+            pod.refusal = refusal
+            self.remind(pod)
+
+    def remind(self, pod: TrackedPod) -> None:
+        """Write the pod's refusal unless the stored pod already says it."""
+        if (refusal := pod.refusal) is None:
+            return
+        said = pod.pod.scheduled_condition
+        if said is None or (said.reason, said.message) != (refusal.reason, refusal.message):
+            self._actions.append(SayWhy(pod.pod, refusal.reason, refusal.message))
+
+    def _read_news(self) -> None:
+        topics = dict.fromkeys(self._cluster.news)
+        self._cluster.news.clear()
+        for line in self._sleepers.waiting_for(topics):
+            self._sleepers.forget(line)
+            self._backlog.wake(line)
+        rows = [topic for topic in topics if isinstance(topic, Row) and topic.node]
+        if len(self._opened) <= _FEW_ROWS:
+            self._opened.update(rows)
+        for line in self._sleepers.fitting(rows):
+            self._backlog.wake(line)
+
+    def _room_is_still_there(self, pod: TrackedPod) -> bool:
+        """One pod's leaving wakes every line that fits its room, and only the first gets it."""
+        opened = self._opened
+        return len(opened) > _FEW_ROWS or any(row.has_room_for(pod.request) for row in opened)

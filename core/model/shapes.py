@@ -1,0 +1,68 @@
+"""What pods with the same scheduling fields share, worked out once."""
+
+from functools import cached_property
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from core.model.errors import InvalidInput
+from core.model.pods import Pod, PodSpec
+from core.model.resources import MAX_AMOUNT, Amounts, request_of
+from core.model.selectors import NodeSelector
+
+ANY_ADDRESS = "0.0.0.0"
+
+
+class Shape:
+    """A namespace and a spec, less the spec's node and volumes. Compared by identity."""
+
+    def __init__(self, namespace: str, spec: PodSpec) -> None:
+        self.namespace = namespace
+        self.spec = spec
+        self.request: Amounts = {"pods": 1}
+        self.flaw = ""
+        try:
+            self.request = request_of(Pod(spec=spec))
+        except InvalidInput as error:
+            self.flaw = str(error)
+        for name, amount in self.request.items():
+            if amount > MAX_AMOUNT:
+                self.flaw = f"{name}: the request is beyond what any node can have"
+
+    @cached_property
+    def pinned_node(self) -> str:
+        """The one node that its affinity names, as on a DaemonSet's pod, or an empty string."""
+        match self.spec.affinity.node_affinity.required:
+            case NodeSelector((term,)):
+                for field in term.match_fields:
+                    if field.operator == "In" and len(field.values) == 1:
+                        return field.values[0]
+        return ""
+
+    @cached_property
+    def host_ports(self) -> frozenset[tuple[str, int, str]]:
+        """Protocol, port and address. Ordinary init containers are done before these matter."""
+        spec = self.spec
+        running = (*spec.containers, *(c for c in spec.init_containers if c.is_sidecar))
+        return frozenset(
+            (port.protocol or "TCP", number, port.host_ip or ANY_ADDRESS)
+            for container in running
+            for port in container.ports
+            # The API server makes this copy on pods, but not on templates.
+            if (number := port.host_port or (port.container_port if spec.host_network else 0))
+        )
+
+
+class Shapes:
+    """Interns shapes. One lives only as long as some pod has it."""
+
+    def __init__(self) -> None:
+        self._known: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+
+    def of(self, pod: Pod) -> Shape:
+        spec = msgspec.structs.replace(pod.spec, node_name="", volumes=())
+        key = msgspec.msgpack.encode((pod.metadata.namespace, spec))
+        shape = self._known.get(key)
+        if shape is None:
+            shape = self._known[key] = Shape(pod.metadata.namespace, spec)
+        return shape

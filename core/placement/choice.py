@@ -1,0 +1,65 @@
+"""Choosing a node for one pod: filter, then rank, or say why every node dropped out."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from core.model.reasons import Reason, Refusal
+from core.model.tracked import TrackedPod
+from core.placement.cluster import Cluster
+from core.placement.columns import Mask
+from core.placement.filters import FILTERS
+from core.placement.ranking import Ranking
+from core.placement.veto import Veto
+
+
+def choose_node(cluster: Cluster, pod: TrackedPod) -> str | Refusal:
+    feasible = feasible_nodes(cluster, pod)
+    if isinstance(feasible, Refusal):
+        return feasible
+    return cluster.index(Ranking).best(feasible).name
+
+
+def feasible_nodes(cluster: Cluster, pod: TrackedPod) -> Mask | Refusal:
+    """The rows that pass every filter, or a refusal if there is none."""
+    feasible = cluster.table.present.copy()
+    answers = []
+    for check in FILTERS:
+        answer = check(cluster, pod)
+        if isinstance(answer, Refusal):
+            return answer
+        answers.append(answer)
+        for veto in answer:
+            feasible &= veto.allowed
+    return feasible if np.count_nonzero(feasible) else _refusal(cluster, pod, answers)
+
+
+def _refusal(cluster: Cluster, pod: TrackedPod, answers: list[Sequence[Veto]]) -> Refusal:
+    present = cluster.table.present
+    remaining, curable = present.copy(), present.copy()
+    counts: dict[str, Mask] = {}
+    topics: set[Hashable] = set()
+    personal = False
+    for vetoes in answers:
+        reached = remaining.copy()
+        for veto in vetoes:
+            if veto.curable is not True:
+                curable &= veto.allowed | veto.curable() if veto.curable else veto.allowed
+            if np.count_nonzero(refused := reached & ~veto.allowed):
+                counts[veto.cause] = counts.get(veto.cause, refused) | refused
+                remaining &= veto.allowed
+                topics.update(veto.topics)
+                personal |= veto.personal
+    numbers = tuple((cause, int(np.count_nonzero(rows))) for cause, rows in sorted(counts.items()))
+    causes = ", ".join(f"{count} {cause}" for cause, count in numbers)
+    total = np.count_nonzero(present)
+    return Refusal(
+        Reason.UNSCHEDULABLE,
+        f"0/{total} nodes are available: {causes or 'the cluster has no nodes'}.",
+        numbers,
+        eviction_could_help=bool(np.count_nonzero(curable)),
+        new_node_could_help=not pod.shape.pinned_node,
+        waits_for_room=True,
+        topics=frozenset(topics),
+        personal=personal,
+    )

@@ -1,0 +1,13 @@
+"""The rules that keep a pod off a node, one a file."""
+
+from core.placement.filters import host_ports, node_affinity, resources, taints, unsupported
+from core.placement.veto import Filter
+
+# In kube-scheduler's order, since a node is counted under the first filter that rules it out.
+FILTERS: tuple[Filter, ...] = (
+    unsupported.check,
+    taints.check,
+    node_affinity.check,
+    host_ports.check,
+    resources.check,
+)

@@ -1,0 +1,29 @@
+"""Pods that use a field Corral does not implement. They are never bound by ignoring it."""
+
+from collections.abc import Callable
+
+from core.model.pods import PodSpec
+from core.model.reasons import Reason, Refusal
+from core.model.tracked import TrackedPod
+from core.placement.cluster import Cluster
+
+_FIELDS: dict[str, Callable[[PodSpec], object]] = {
+    "spec.resourceClaims": lambda spec: spec.resource_claims,
+    "spec.schedulingGroup": lambda spec: spec.scheduling_group,
+    "spec.workloadRef": lambda spec: spec.workload_ref,
+    "spec.tolerations with the operator Gt or Lt": lambda spec: any(
+        toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations
+    ),
+    "spec.affinity.podAffinity": lambda spec: spec.affinity.pod_affinity.required,
+    "spec.affinity.podAntiAffinity": lambda spec: spec.affinity.pod_anti_affinity.required,
+    "spec.topologySpreadConstraints": lambda spec: spec.topology_spread_constraints,
+    "spec.volumes with storage": lambda spec: any(volume.is_storage for volume in spec.volumes),
+}
+
+
+def check(cluster: Cluster, pod: TrackedPod) -> Refusal | tuple[()]:
+    if flaw := pod.shape.flaw:
+        return Refusal(Reason.UNSUPPORTED, f"Corral cannot count this pod's resources. {flaw}.")
+    if used := [name for name, is_used in _FIELDS.items() if is_used(pod.pod.spec)]:
+        return Refusal(Reason.UNSUPPORTED, f"Corral does not implement {', '.join(used)}.")
+    return ()

@@ -1,0 +1,69 @@
+"""The node sorting policy: how full each node is, whatever the pod."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.model.nodes import Node
+from core.model.objects import ApiObject
+from core.model.tracked import TrackedPod
+from core.placement.cluster import Cluster, Index
+from core.placement.columns import Mask, widened
+from core.placement.table import Row
+
+_WEIGHTS = {"cpu": 1.0, "memory": 1.0}
+
+# One integer a node sorts by three keys. From the top: fullness, pods, place in name order.
+_NAME_BITS = 20
+_POD_BITS = 10
+_FULL = 2**31
+_NAME_PART = 2**_NAME_BITS - 1
+_NEVER = 2**62
+
+
+class Ranking(Index):
+    """The emptiest node wins, then the one with the fewest pods, then the first by name.
+
+    Without the second key, pods that ask for nothing would all pile onto one node.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._cost: NDArray[np.int64] = np.zeros(0, np.int64)
+        self._stale: set[int] = set()
+        self._names_changed = True
+
+    def count(self, pod: TrackedPod, row: Row, sign: int) -> None:
+        self._stale.add(row.index)
+
+    def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        if isinstance(new, Node):
+            self._stale.add(self.cluster.table.by_name[new.metadata.name].index)
+            self._names_changed |= old is None
+
+    def best(self, candidates: Mask) -> Row:
+        self._refresh()
+        # Adding is several times faster than `np.where`, which branches on each row.
+        return self.cluster.table.row_at(int((~candidates * _NEVER + self._cost).argmin()))
+
+    def _refresh(self) -> None:
+        table = self.cluster.table
+        if self._names_changed or len(self._cost) != table.size:
+            self._cost = widened(self._cost, table.size) & ~_NAME_PART
+            order = [table.by_name[name].index for name in sorted(table.by_name)]
+            self._cost[order] |= np.arange(len(order))
+            self._names_changed = False
+        for index in self._stale:
+            if row := table.rows[index]:
+                load = round(_fullness(row) * _FULL) << _POD_BITS
+                load |= min(len(row.pods), 2**_POD_BITS - 1)
+                self._cost[index] = load << _NAME_BITS | int(self._cost[index]) & _NAME_PART
+        self._stale.clear()
+
+
+def _fullness(row: Row) -> float:
+    used = weights = 0.0
+    for name, weight in _WEIGHTS.items():
+        if room := row.allocatable.get(name):
+            used += weight * (min(row.used.get(name, 0), room) / room)
+            weights += weight
+    return used / weights if weights else 0.0

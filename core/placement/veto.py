@@ -1,0 +1,28 @@
+"""What a filter answers with."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from core.model.reasons import Refusal
+from core.model.tracked import TrackedPod
+from core.placement.cluster import Cluster
+from core.placement.columns import Mask
+
+
+class Veto(NamedTuple):
+    """One cause for which nodes are ruled out."""
+
+    # In kube-scheduler's words. It follows a number: "3 node(s) were unschedulable".
+    cause: str
+    # The rows that pass. It may be shared, so nobody writes to it.
+    allowed: Mask
+    # The rows on which evicting pods could lift it, or a plain yes or no for all of them.
+    curable: Callable[[], Mask] | bool = False
+    # What could lift it, other than a change on the refused node itself. See `Cluster.news`.
+    topics: tuple[Hashable, ...] = ()
+    # Whether it depends on the pod's labels, which its shape leaves out.
+    personal: bool = False
+
+
+# A filter gives no veto for a pod that it has no say about, and a refusal where no node matters.
+Filter = Callable[[Cluster, TrackedPod], Sequence[Veto] | Refusal]

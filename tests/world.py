@@ -1,0 +1,146 @@
+"""The engine beside a tiny stand-in for the API server, on a clock that tests move by hand."""
+
+import copy
+import itertools
+from datetime import UTC, datetime
+
+import msgspec
+
+from core.engine.engine import WATCHED, Engine
+from core.model.actions import Bind, Log, Notify, SayWhy
+from core.model.events import Deleted, Observed
+from core.model.objects import ConfigMap
+
+KINDS = {kind.__name__: kind for kind in (*WATCHED, ConfigMap)}
+
+
+def decode(json):
+    return msgspec.json.decode(msgspec.json.encode(json), type=KINDS[json["kind"]])
+
+
+def merge(target, patch):
+    """A JSON merge patch."""
+    for key, value in patch.items():
+        if value is None:
+            target.pop(key, None)
+        elif isinstance(value, dict):
+            merge(target.setdefault(key, {}), value)
+        else:
+            target[key] = value
+
+
+class World:
+    def __init__(self):
+        self.engine = Engine()
+        self.now = 1_800_000_000.0
+        self.objects = {}
+        self.actions = []
+        # Set it to False to leave Bindings in flight.
+        self.binds_land = True
+        self._serial = itertools.count(1)
+
+    def add(self, *objects):
+        """Create objects, each a second younger than the last."""
+        for json in copy.deepcopy(objects):
+            meta, serial = json["metadata"], next(self._serial)
+            created = datetime.fromtimestamp(1_700_000_000 + serial, UTC).isoformat()
+            meta.setdefault("uid", f"uid-{serial}")
+            meta.setdefault("creationTimestamp", created)
+            self.objects[json["kind"], meta.get("namespace", ""), meta["name"]] = json
+            self._publish(json)
+
+    def get(self, name, kind="Pod", namespace=None):
+        if namespace is not None:
+            return self.objects[kind, namespace, name]
+        (found,) = (json for key, json in self.objects.items() if key[::2] == (kind, name))
+        return found
+
+    def patch(self, name, patch, kind="Pod", namespace=None):
+        json = self.get(name, kind, namespace)
+        merge(json, patch)
+        self._publish(json)
+
+    def delete(self, name, kind="Pod", namespace=None):
+        json = self.get(name, kind, namespace)
+        del self.objects[kind, json["metadata"].get("namespace", ""), name]
+        self.engine.apply(Deleted(decode(json)))
+
+    def restart(self):
+        self.engine = Engine()
+        for json in self.objects.values():
+            self.engine.apply(Observed(decode(json)))
+
+    def settle(self):
+        """Decide until the engine has nothing left to do now. Returns the new actions."""
+        start = len(self.actions)
+        for _ in range(10_000):
+            if (due := self.engine.wake_at) is None or due > self.now:
+                return self.actions[start:]
+            for action in self.engine.decide(self.now, 64):
+                self.actions.append(action)
+                self._carry_out(action)
+        raise AssertionError("the engine never came to rest")
+
+    def advance(self, seconds):
+        self.settle()
+        self.now += seconds
+        return self.settle()
+
+    def uid(self, name):
+        return self.get(name)["metadata"]["uid"]
+
+    def node_of(self, name):
+        self.settle()
+        return self.get(name)["spec"].get("nodeName")
+
+    def bound(self):
+        self.settle()
+        return {
+            name: json["spec"]["nodeName"]
+            for (kind, _, name), json in self.objects.items()
+            if kind == "Pod" and json["spec"].get("nodeName")
+        }
+
+    def says(self, name):
+        """The reason and message on a pod, or None."""
+        self.settle()
+        said = decode(self.get(name)).scheduled_condition
+        return (said.reason, said.message) if said and said.status == "False" else None
+
+    def reason(self, name):
+        return (self.says(name) or (None,))[0]
+
+    def done(self, kind):
+        return [action for action in self.actions if isinstance(action, kind)]
+
+    def _publish(self, json):
+        json["metadata"]["resourceVersion"] = str(next(self._serial))
+        self.engine.apply(Observed(decode(json)))
+
+    def _carry_out(self, action):
+        match action:
+            case Bind(pod, node, annotations):
+                if self.binds_land:
+                    placed = {"type": "PodScheduled", "status": "True"}
+                    self._write(
+                        pod,
+                        metadata={"annotations": annotations},
+                        spec={"nodeName": node},
+                        status={"conditions": [placed]},
+                    )
+            case SayWhy(pod, reason, message):
+                said = {"type": "PodScheduled", "status": "False"}
+                said |= {"reason": reason, "message": message}
+                self._write(pod, guarded=True, status={"conditions": [said]})
+            case _:
+                assert isinstance(action, Notify | Log), action
+
+    def _write(self, target, *, guarded=False, **patch):
+        meta, kind = target.metadata, type(target).__name__
+        stored = self.objects.get((kind, meta.namespace, meta.name))
+        if stored and not (
+            guarded and stored["metadata"]["resourceVersion"] != meta.resource_version
+        ):
+            self.patch(meta.name, patch, kind, meta.namespace)
+            return True
+        return False
