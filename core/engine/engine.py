@@ -6,7 +6,7 @@ no locks. Watches have no order among themselves, so any object may be seen befo
 
 from collections import Counter
 
-from core.config.settings import read_settings
+from core.config.settings import salvage_settings
 from core.engine.books import Books, Trial
 from core.engine.node_news import node_news
 from core.engine.reports import NodeReport, report_node
@@ -14,7 +14,6 @@ from core.engine.roster import Roster
 from core.engine.timers import Timers
 from core.engine.waiting import WaitingRoom
 from core.model.actions import Action, Log
-from core.model.errors import InvalidInput
 from core.model.events import BindDelayed, BindRejected, Deleted, Event, Observed
 from core.model.nodes import Node
 from core.model.objects import ApiObject, ConfigMap
@@ -31,6 +30,7 @@ WATCHED: tuple[type[ApiObject], ...] = (Node, Pod)
 class Engine:
     def __init__(self) -> None:
         self._actions: list[Action] = []
+        self._started = False
         self._books = Books()
         self._cluster = self._books.cluster
         self._timers = Timers()
@@ -54,6 +54,7 @@ class Engine:
 
     def decide(self, now: float, budget: int) -> list[Action]:
         """Try at most `budget` pods. `now` is Unix time. Call it once every watch has synced."""
+        self._started = True
         self._timers.run(now)
         for _ in range(budget):
             pod = self._waiting.next_pod()
@@ -111,11 +112,13 @@ class Engine:
             self._configure()
 
     def _configure(self) -> None:
-        try:
-            settings = read_settings(self._cluster.objects(ConfigMap).values())
-        except InvalidInput as error:
-            self._actions.append(Log(f"Keeping the last good settings: {error}", warning=True))
-            return
+        settings, problems = salvage_settings(self._cluster.objects(ConfigMap).values())
+        if problems:
+            # Before the first decision there are no good settings to keep.
+            kept = "the last good settings" if self._started else "the default"
+            self._actions.append(Log(f"keeping {kept}: {'; '.join(problems)}", warning=True))
+            if self._started:
+                return
         if settings != self._roster.settings:
-            self._actions.append(Log("The settings have changed"))
+            self._actions.append(Log("the settings have changed"))
             self._roster.configure(settings)

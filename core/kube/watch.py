@@ -196,9 +196,10 @@ class Watch:
         stub = self._stub(event.object)
         if event.type == "ERROR":
             raise ApiError(stub.code, stub.message)
-        if event.type != "DELETED":
+        # A bookmark is a pod with `containers: null`, say, and carries only its version.
+        if event.type in ("ADDED", "MODIFIED"):
             yield from self._read_raw(event.object)
-        elif (key := _key(stub)) in self._uids:
+        elif event.type == "DELETED" and (key := _key(stub)) in self._uids:
             yield self._forget(key)
         self._version = stub.metadata.resource_version or self._version
 
