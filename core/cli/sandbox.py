@@ -8,12 +8,13 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
 from core.cli.terminal import plain
 from core.sandbox.errors import SandboxError
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from core.sandbox.sandbox import Sandbox
 
 _DEFAULT_NODES = 3
@@ -32,6 +33,15 @@ def sandbox(
             help="Simulated nodes to add, each with 8 CPUs and 32Gi.",
         ),
     ] = None,
+    autoscale: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=_MAX_NODES,
+            metavar="MAX",
+            help="Add up to this many more such nodes when pods say Unschedulable.",
+        ),
+    ] = 0,
     demo: Annotated[
         bool, typer.Option("--demo", help="Submit some Jobs and show what becomes of them.")
     ] = False,
@@ -40,6 +50,8 @@ def sandbox(
     ] = False,
 ) -> None:
     """Run Corral on a real local control plane with simulated nodes."""
+    from rich.console import Console
+
     console = Console(highlight=False)
     if nodes is None:
         nodes = 0 if demo else _DEFAULT_NODES
@@ -55,6 +67,9 @@ def sandbox(
             if nodes:
                 with _step(console, f"Adding {nodes} simulated node{'s' * (nodes > 1)}"):
                     _add_nodes(box, nodes)
+            if autoscale:
+                with _step(console, "Starting the simulated autoscaler"):
+                    _start_autoscaler(box, autoscale)
             box.check()
             if not exit_when_ready:
                 _stay_up(box, console)
@@ -67,7 +82,7 @@ def sandbox(
     console.print("The sandbox is stopped and its files are removed.")
 
 
-def _start(stack: ExitStack, console: Console) -> "Sandbox":
+def _start(stack: ExitStack, console: "Console") -> "Sandbox":
     from core.sandbox import binaries
     from core.sandbox.sandbox import Sandbox
 
@@ -96,7 +111,15 @@ def _add_nodes(box: "Sandbox", count: int) -> None:
             pass
 
 
-def _stay_up(box: "Sandbox", console: Console) -> None:
+def _start_autoscaler(box: "Sandbox", max_nodes: int) -> None:
+    from core.sandbox.autoscaler import network_daemonset
+    from core.sandbox.nodes import simulated_node
+
+    box.api.create(network_daemonset())
+    box.start_autoscaler(simulated_node("auto", _NODE_ROOM), max_nodes)
+
+
+def _stay_up(box: "Sandbox", console: "Console") -> None:
     from core.sandbox.binaries import tool
 
     usage = f"""
@@ -123,7 +146,7 @@ Press Ctrl-C to stop the sandbox and remove its files."""
 
 
 @contextmanager
-def _step(console: Console, doing: str) -> Iterator[None]:
+def _step(console: "Console", doing: str) -> Iterator[None]:
     """A spinner on a terminal. Elsewhere, a line that is begun now and ended with the step."""
     began = time.monotonic()
     if console.is_terminal:

@@ -46,7 +46,7 @@ def test_help_loads_nothing_heavy(corral):
     done = corral("--help", python=["-X", "importtime"])
     assert "scheduler" in done.stdout
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
-    assert not loaded & {"aiohttp", "kubernetes", "numpy", "cryptography"}
+    assert not loaded & {"aiohttp", "kubernetes", "numpy", "cryptography", "rich"}
 
 
 @pytest.mark.parametrize(
