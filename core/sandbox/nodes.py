@@ -38,13 +38,14 @@ def simulated_node(name: str, room: dict[str, str], labels: dict[str, str] | Non
 def register(api: Api, node: Json) -> Json:
     """Create the node with exactly its own taints. It is healthy unless those say otherwise."""
     taints = node.get("spec", {}).get("taints") or []
-    status = {"conditions": _conditions(taints), **node.get("status", {})}
+    status = {"conditions": conditions(taints), **node.get("status", {})}
     created = api.create(node | {"status": status})
     # Admission has added the not-ready taint, which only a running controller would remove.
     return api.patch("Node", created["metadata"]["name"], {"spec": {"taints": taints}})
 
 
-def _conditions(taints: list[Json]) -> list[Json]:
+def conditions(taints: list[Json]) -> list[Json]:
+    """The conditions of a node that has these taints."""
     statuses = dict(_HEALTHY)
     for taint in taints:
         statuses |= _CONDITION_BY_TAINT.get(taint["key"], {})

@@ -38,6 +38,7 @@ class Sandbox:
     scheduler: Process
     kubelets: Process
     kube_scheduler: Process
+    autoscaler: Process
 
     def __init__(
         self,
@@ -207,6 +208,16 @@ class Sandbox:
         process = self.spawn("kubelets", argv)
         process.wait_until(lambda: b"ready\n" in process.log.read_bytes())
         self.kubelets = process
+        return process
+
+    def start_autoscaler(self, template: Json, max_nodes: int) -> Process:
+        """It adds copies of the node `template`, named after it, for `Unschedulable` pods."""
+        token_file = self.dir / "autoscaler-token"
+        token_file.write_text(self.token)
+        argv = [*_python("core.sandbox.autoscaler"), self.url, self.ca, token_file]
+        process = self.spawn("autoscaler", [*argv, json.dumps(template), str(max_nodes)])
+        process.wait_until(lambda: b"ready\n" in process.log.read_bytes())
+        self.autoscaler = process
         return process
 
     def start_kube_scheduler(self, config: Json | None = None) -> Process:
