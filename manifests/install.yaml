@@ -40,7 +40,10 @@ metadata:
     app.kubernetes.io/component: scheduler
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [namespaces, nodes, pods, services]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
     verbs: [list, watch]
   # To learn whether a bind that got no answer has landed.
   - apiGroups: [""]

@@ -8,23 +8,26 @@ from collections import Counter
 
 from core.config.settings import salvage_settings
 from core.engine.books import Books, Trial
+from core.engine.choosing import choose_node, nodes_open_to
+from core.engine.daemons import Daemons
 from core.engine.node_news import node_news
 from core.engine.reports import NodeReport, report_node
 from core.engine.roster import Roster
 from core.engine.timers import Timers
 from core.engine.waiting import WaitingRoom
 from core.model.actions import Action, Log
+from core.model.daemonsets import DaemonSet
 from core.model.events import BindDelayed, BindRejected, Deleted, Event, Observed
 from core.model.nodes import Node
-from core.model.objects import ApiObject, ConfigMap
+from core.model.objects import ApiObject, ConfigMap, Namespace
 from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
 from core.model.resources import Amounts
+from core.model.services import Service
 from core.model.tracked import TrackedPod
-from core.placement.choice import choose_node
 
 # The kinds to watch across the cluster. The settings ConfigMaps come on top.
-WATCHED: tuple[type[ApiObject], ...] = (Node, Pod)
+WATCHED: tuple[type[ApiObject], ...] = (Namespace, Service, DaemonSet, Node, Pod)
 
 
 class Engine:
@@ -34,6 +37,7 @@ class Engine:
         self._books = Books()
         self._cluster = self._books.cluster
         self._timers = Timers()
+        self._daemons = self._cluster.index(Daemons)
         self._waiting = WaitingRoom(self._cluster, self._actions)
         self._roster = Roster(self._books, self._waiting, self._timers, self._actions)
 
@@ -57,6 +61,7 @@ class Engine:
         self._started = True
         self._timers.run(now)
         for _ in range(budget):
+            self._daemons.refresh(self._timers)
             pod = self._waiting.next_pod()
             if pod is None:
                 break
@@ -68,12 +73,18 @@ class Engine:
     @property
     def wake_at(self) -> float | None:
         """When `decide` next has work: 0 for now, `None` for not before the next event."""
-        return 0.0 if self._actions or self._waiting.is_restless else self._timers.next_due
+        busy = self._actions or self._waiting.is_restless or self._daemons.is_stale
+        return 0.0 if busy else self._timers.next_due
 
     def explain(self, uid: str) -> str | Refusal:
         """The node that a known pod has or would get right now, or why there is none."""
         pod = self._roster.pods[uid]
-        return pod.node or choose_node(self._cluster, pod)
+        self._daemons.refresh(self._timers)
+        return pod.node or choose_node(self._books, pod)
+
+    def feasible(self, uid: str) -> set[str]:
+        """The nodes that Kubernetes' rules allow a known pod that has none."""
+        return nodes_open_to(self._books, self._roster.pods[uid])
 
     def nodes(self) -> list[NodeReport]:
         rows, nodes = self._cluster.table.by_name, self._cluster.objects(Node)
@@ -95,7 +106,7 @@ class Engine:
 
     def _try(self, pod: TrackedPod) -> None:
         with Trial(self._books) as trial:
-            answer = choose_node(self._cluster, pod)
+            answer = choose_node(self._books, pod)
             if isinstance(answer, Refusal):
                 self._waiting.refuse(pod, answer)
                 return

@@ -10,6 +10,7 @@ pod would be offered the same room. Whatever node the watch reports is accepted,
 
 from core.config.settings import Settings
 from core.engine.books import Books
+from core.engine.daemons import Daemons
 from core.engine.timers import Timers
 from core.engine.waiting import WaitingRoom
 from core.model import keys
@@ -19,6 +20,7 @@ from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
 from core.model.shapes import Shapes
 from core.model.tracked import TrackedPod, current_request
+from core.placement.holds import Hold, Holds
 from core.queues.usage import queue_for
 
 _LONGEST_BACKOFF_SECONDS = 10
@@ -52,7 +54,6 @@ class Roster:
         if _counts_the_same(tracked, pod):
             tracked.pod = pod
         else:
-            tracked.shape = self._shapes.of(pod)
             self._file(tracked, pod)
         if pod.spec.node_name or not self._is_ours_to_place(tracked):
             tracked.refusal = None
@@ -62,6 +63,7 @@ class Roster:
         if tracked := self.pods.pop(uid, None):
             self._timers.cancel(tracked)
             self._waiting.discard(tracked)
+            self._hold_room(tracked, wanted=False)
             if tracked.node:
                 self._books.release(tracked)
 
@@ -74,6 +76,7 @@ class Roster:
     def bind(self, tracked: TrackedPod) -> None:
         """Send a pod to the node that it has just been charged to."""
         self._waiting.discard(tracked)
+        self._hold_room(tracked, wanted=False)
         tracked.refusal = None
         books = {keys.BOUND_QUEUE: tracked.queue, keys.BOUND_APPLICATION: tracked.application}
         self._actions.append(Bind(tracked.pod, tracked.node, books))
@@ -99,9 +102,12 @@ class Roster:
         """Take a pod out of wherever it is counted, and put it where this version belongs."""
         node = pod.spec.node_name or tracked.node
         self._waiting.discard(tracked)
+        self._hold_room(tracked, wanted=False)
         if tracked.node:
             self._books.release(tracked)
-        tracked.pod, tracked.request = pod, current_request(pod, tracked.shape)
+        if pod is not tracked.pod:
+            tracked.pod, tracked.shape = pod, self._shapes.of(pod)
+        tracked.request = current_request(pod, tracked.shape)
         tracked.queue, tracked.application = self._identity(pod)
         if node:
             self._timers.cancel(tracked)
@@ -112,6 +118,17 @@ class Roster:
     def _queue(self, tracked: TrackedPod) -> None:
         if self._is_ours_to_place(tracked):
             self._waiting.add(tracked)
+        self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place)
+
+    def _hold_room(self, tracked: TrackedPod, *, wanted: bool) -> None:
+        """For a pod without a node that is nominated to one, or that a DaemonSet made for one."""
+        cluster = self._books.cluster
+        if tracked.is_daemon:
+            cluster.index(Daemons).expect(tracked, pending=wanted)
+        elif wanted and (node := tracked.pod.status.nominated_node_name):
+            cluster.index(Holds).put(tracked, Hold(tracked, node, tracked.shape.spec.priority))
+        else:
+            cluster.index(Holds).drop(tracked)
 
     def _identity(self, pod: Pod) -> tuple[str, str]:
         if pod.spec.scheduler_name not in self.settings.scheduler_names:
@@ -121,21 +138,24 @@ class Roster:
 
     @staticmethod
     def _is_ours_to_place(tracked: TrackedPod) -> bool:
-        pod = tracked.pod
-        return bool(tracked.queue) and not (
-            pod.spec.scheduling_gates or pod.metadata.deletion_timestamp
-        )
+        return bool(tracked.queue) and tracked.pod.is_ready_to_place
 
 
 def _counts_the_same(tracked: TrackedPod, pod: Pod) -> bool:
     """Whether a new version changes nothing in the books. Most updates do not."""
     old = tracked.pod
-    if old.metadata.labels != pod.metadata.labels or bool(old.metadata.deletion_timestamp) != bool(
-        pod.metadata.deletion_timestamp
+    if (
+        old.metadata.labels != pod.metadata.labels
+        or old.metadata.owner_references != pod.metadata.owner_references
+        or bool(old.metadata.deletion_timestamp) != bool(pod.metadata.deletion_timestamp)
     ):
         return False
     if not pod.spec.node_name:
-        return old.spec == pod.spec and old.metadata.annotations == pod.metadata.annotations
+        return (
+            old.spec == pod.spec
+            and old.metadata.annotations == pod.metadata.annotations
+            and old.status.nominated_node_name == pod.status.nominated_node_name
+        )
     # Once bound, a pod can be resized; nothing else that others must reckon with can change.
     return (
         tracked.node == pod.spec.node_name

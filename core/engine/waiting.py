@@ -28,7 +28,8 @@ class WaitingRoom:
         return bool(self._cluster.news) or self._backlog.next_line() is not None
 
     def add(self, pod: TrackedPod, likeness: Hashable = None) -> Line:
-        if any(volume.is_storage for volume in pod.pod.spec.volumes):
+        stored = pod.pod
+        if stored.status.nominated_node_name or any(v.is_storage for v in stored.spec.volumes):
             likeness = pod
         line = self._backlog.add(pod, likeness)
         self._sleepers.forget(line)
@@ -59,9 +60,10 @@ class WaitingRoom:
         if refusal.personal:
             self.discard(pod)
             line = self.add(pod, frozenset(pod.pod.metadata.labels.items()))
-        for each in line.newcomers if refusal.says_the_same(line.refusal) else line.pods:
-            self.tell(each, refusal)
-        line.refusal = refusal
+        said = line.refusal if refusal.brief and line.refusal else refusal
+        for each in line.newcomers if said.says_the_same(line.refusal) else line.pods:
+            self.tell(each, said)
+        line.refusal = said
         line.newcomers.clear()
         self._backlog.sleep(line)
         self._sleepers.file(line, pod.request if refusal.waits_for_room else {}, refusal.topics)

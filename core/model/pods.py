@@ -156,5 +156,9 @@ class Pod(ApiObject, frozen=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def is_ready_to_place(self) -> bool:
+        return not self.spec.scheduling_gates and not self.metadata.deletion_timestamp
+
+    @property
     def scheduled_condition(self) -> Condition | None:
         return next((c for c in self.status.conditions if c.type == "PodScheduled"), None)

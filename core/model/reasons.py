@@ -10,6 +10,7 @@ class Reason(StrEnum):
 
     # Autoscalers buy nodes for this reason and no other.
     UNSCHEDULABLE = "Unschedulable"
+    WAITING_FOR_TURN = "WaitingForTurn"
     UNSUPPORTED = "Unsupported"
     SCHEDULER_ERROR = "SchedulerError"
 
@@ -27,6 +28,8 @@ class Refusal:
     topics: frozenset[Hashable] = frozenset()
     # Whether it rests on this pod's labels, so that others of its shape may fare better.
     personal: bool = False
+    # Whether it is expected to pass within moments, so that an earlier one may stand.
+    brief: bool = False
 
     def says_the_same(self, other: "Refusal | None") -> bool:
         """Whether `other` is still true enough: same reason, and no cause of its has gone.

@@ -6,11 +6,13 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from core.model.errors import InvalidInput
-from core.model.pods import Pod, PodSpec
+from core.model.pods import Affinity, Pod, PodSpec
+from core.model.queries import Terms
 from core.model.resources import MAX_AMOUNT, Amounts, request_of
 from core.model.selectors import NodeSelector
 
 ANY_ADDRESS = "0.0.0.0"
+_NO_TERMS = Terms("", PodSpec())
 
 
 class Shape:
@@ -28,6 +30,10 @@ class Shape:
         for name, amount in self.request.items():
             if amount > MAX_AMOUNT:
                 self.flaw = f"{name}: the request is beyond what any node can have"
+
+    @cached_property
+    def terms(self) -> Terms:
+        return _NO_TERMS if self.spec.affinity == Affinity() else Terms(self.namespace, self.spec)
 
     @cached_property
     def pinned_node(self) -> str:

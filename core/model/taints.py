@@ -35,3 +35,12 @@ CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
     return any(toleration.tolerates(taint) for toleration in tolerations)
+
+
+def repelling(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
+    """The taints that keep a pod with these tolerations from being placed."""
+    return [
+        taint
+        for taint in taints
+        if taint.effect in ("NoSchedule", "NoExecute") and not tolerated(taint, tolerations)
+    ]

@@ -25,6 +25,14 @@ class TrackedPod:
     # What its condition should say, once it has been tried and refused.
     refusal: Refusal | None = None
     rejected_binds: int = 0
+    # Where it was sent before and could not start. Any other node is preferred.
+    tried_nodes: frozenset[str] = frozenset()
+
+    @property
+    def is_daemon(self) -> bool:
+        """Whether a DaemonSet made it for one node, so that it has no other."""
+        owner = self.pod.metadata.controller if self.shape.pinned_node else None
+        return owner is not None and owner.kind == "DaemonSet"
 
     @property
     def is_binding(self) -> bool:

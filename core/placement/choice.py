@@ -9,15 +9,30 @@ from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
 from core.placement.filters import FILTERS
+from core.placement.matching import nodes_named
 from core.placement.ranking import Ranking
+from core.placement.scores import TIERS
+from core.placement.table import Row
 from core.placement.veto import Veto
 
+_ROUNDING = 1e-9
 
-def choose_node(cluster: Cluster, pod: TrackedPod) -> str | Refusal:
-    feasible = feasible_nodes(cluster, pod)
-    if isinstance(feasible, Refusal):
-        return feasible
-    return cluster.index(Ranking).best(feasible).name
+
+def best_node(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
+    """Preferences narrow the candidates, and the node sorting policy picks among the rest."""
+    if pod.tried_nodes:
+        untried = candidates & ~nodes_named(cluster.table, pod.tried_nodes)
+        candidates = untried if untried.any() else candidates
+    for tier in TIERS:
+        opinions = [
+            weight * scores
+            for score, weight in tier.items()
+            if (scores := score(cluster, pod, candidates)) is not None
+        ]
+        if opinions:
+            total = np.sum(opinions, axis=0) * candidates
+            candidates = candidates & (total >= total.max() - _ROUNDING)
+    return cluster.index(Ranking).best(candidates)
 
 
 def feasible_nodes(cluster: Cluster, pod: TrackedPod) -> Mask | Refusal:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any, TypeVar
 
 from core.model.nodes import Node
-from core.model.objects import ApiObject
+from core.model.objects import ApiObject, Namespace
 from core.model.tracked import TrackedPod
 from core.placement.table import NodeTable, Row
 
@@ -39,6 +39,10 @@ class Cluster:
     def objects(self, kind: type[_Object]) -> Mapping[str, _Object]:
         """The stored objects of a kind, by `Meta.key`."""
         return self._objects[kind]
+
+    def namespace_labels(self, name: str) -> Mapping[str, str]:
+        namespace = self.objects(Namespace).get(name)
+        return namespace.metadata.labels if namespace else {}
 
     def index(self, kind: type[_Index]) -> _Index:
         """The one index of that kind. On first use it is told of all that is already there."""

@@ -60,3 +60,10 @@ class Column(Generic[_Value]):
             self.values[self._id_of[value]] = value
         self._uses[self._id_of[value]] += 1
         return self._id_of[value]
+
+
+def share_of_top(raw: Scores, candidates: Mask) -> Scores:
+    """Scaled so that the highest among the candidates is 100. None of those may be negative."""
+    top = (raw * candidates).max()
+    scaled: Scores = raw * (100 / top if top else 0.0)
+    return scaled

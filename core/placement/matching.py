@@ -1,10 +1,34 @@
-"""Node selectors, evaluated for every node at once. The masks may be shared: do not write."""
+"""Selectors and tolerations, for every node at once. The masks may be shared: do not write."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from core.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from core.model.pods import PodSpec
+from core.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
+from core.model.taints import Toleration, repelling
 from core.placement.columns import MISSING, Mask
 from core.placement.table import NodeTable
+
+
+def nodes_selected_by(table: NodeTable, spec: PodSpec) -> Mask:
+    """By `nodeSelector` and required node affinity. Both must hold."""
+    mask = nodes_labelled(table, equalities(spec.node_selector))
+    required = spec.affinity.node_affinity.required
+    return mask if required is None else mask & nodes_matching(table, required)
+
+
+def nodes_tolerated_by(table: NodeTable, tolerations: tuple[Toleration, ...]) -> Mask:
+    return table.memo(
+        (nodes_tolerated_by, tolerations),
+        lambda: table.taints.where(lambda taints: not repelling(taints or (), tolerations)),
+    )
+
+
+def nodes_named(table: NodeTable, names: Iterable[str]) -> Mask:
+    mask = np.zeros(table.size, np.bool_)
+    mask[[table.by_name[name].index for name in names if name in table.by_name]] = True
+    return mask
 
 
 def nodes_matching(table: NodeTable, selector: NodeSelector) -> Mask:
@@ -51,8 +75,7 @@ def _labelled(table: NodeTable, requirement: Requirement) -> Mask:
 
 
 def _named(table: NodeTable, field: Requirement) -> Mask:
-    mask = np.zeros(table.size, np.bool_)
     if field.key != "metadata.name" or field.operator not in ("In", "NotIn"):
-        return mask
-    mask[[table.by_name[name].index for name in field.values if name in table.by_name]] = True
+        return np.zeros(table.size, np.bool_)
+    mask = nodes_named(table, field.values)
     return mask if field.operator == "In" else ~mask

@@ -1,8 +1,9 @@
 """The nodes, one row each, as columns that filters read whole.
 
 A row belongs to a node's *name*: a pod can be seen before its node or outlive it, so the row
-stays while either exists. Every column is `size` long, and `present` marks the rows that have a
-node. Exact amounts are Python integers in the rows; the columns hold copies cut to an int64.
+stays while either exists, or room is held there. Every column is `size` long, and `present` marks
+the rows that have a node. Exact amounts are Python integers in the rows; the columns hold copies
+cut to an int64.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -32,6 +33,7 @@ class Row:
     used: dict[str, int] = field(default_factory=dict)
     # An ordered set, so that a run can be replayed.
     pods: dict[TrackedPod, None] = field(default_factory=dict)
+    holds: int = 0
 
     def free(self, resource: str) -> int:
         return self.allocatable.get(resource, 0) - self.used.get(resource, 0)
@@ -46,6 +48,7 @@ class NodeTable:
         self.rows: list[Row | None] = []
         self.by_name: dict[str, Row] = {}
         self.present: Mask = np.zeros(0, np.bool_)
+        self.cordoned: Mask = np.zeros(0, np.bool_)
         self.taints: Column[tuple[Taint, ...]] = Column(0)
         self._allocatable: dict[str, NDArray[np.int64]] = {}
         self._free: dict[str, NDArray[np.int64]] = {}
@@ -101,7 +104,8 @@ class NodeTable:
         allocatable = room_of(node)[0] if node else {}
         row.node, row.allocatable = node, allocatable
         self.present[row.index] = node is not None
-        self.taints.put(row.index, (node.taints or None) if node else None)
+        self.cordoned[row.index] = node is not None and node.spec.unschedulable
+        self.taints.put(row.index, (node.spec.taints or None) if node else None)
         for key, column in self._labels.items():
             column.put(row.index, node.metadata.labels.get(key) if node else None)
         for name in allocatable.keys() - self._free.keys():
@@ -121,7 +125,7 @@ class NodeTable:
         self._copy_free(row, pod.request)
 
     def drop_if_unused(self, row: Row) -> None:
-        if row.node is None and not row.pods:
+        if row.node is None and not row.pods and not row.holds:
             del self.by_name[row.name]
             self.rows[row.index] = None
             self._spare.append(row.index)
@@ -136,6 +140,7 @@ class NodeTable:
         self.rows += [None] * (self.size - old)
         self._spare = list(reversed(range(old, self.size)))
         self.present = widened(self.present, self.size)
+        self.cordoned = widened(self.cordoned, self.size)
         self._nothing = widened(self._nothing, self.size)
         self.taints.ids = widened(self.taints.ids, self.size)
         for column in self._labels.values():

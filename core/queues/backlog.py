@@ -1,4 +1,4 @@
-"""The pods that wait for a node, and whose turn it is: higher priority first, then older.
+"""The pods that wait for a node, and whose turn it is: daemons, then by priority and age.
 
 Pods that would get the same answer stand in one *line*, which is tried, put to sleep and woken
 as a whole. Only lines that are awake take turns.
@@ -32,12 +32,12 @@ class Backlog:
 
     def add(self, pod: TrackedPod, likeness: Hashable) -> Line:
         """Put a pod with the others of its shape and `likeness`, and wake them."""
-        key = (pod.queue, pod.application, pod.shape, likeness)
+        key = (pod.queue, pod.application, pod.shape, pod.is_daemon, likeness)
         line = self._lines.get(key) or self._lines.setdefault(key, Line(key))
         meta, created = pod.pod.metadata, pod.pod.metadata.creation_timestamp
         # Creation times are whole seconds. Names settle ties the same way after a restart.
         age = created.timestamp() if created else 0.0
-        line.pods.put(pod, (-pod.shape.spec.priority, age, meta.namespace, meta.name))
+        line.pods.put(pod, (not pod.is_daemon, -pod.shape.spec.priority, age, meta.key))
         line.newcomers[pod] = None
         self._line_of[pod] = line
         self.wake(line)

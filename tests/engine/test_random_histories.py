@@ -5,7 +5,8 @@ import random
 import pytest
 
 from core.model.reasons import Refusal
-from tests.builders import container, node, pod, taint
+from tests.builders import HOST, container, node, pod, taint
+from tests.placement.terms import apart, near, spread, term
 from tests.world import World
 
 
@@ -20,6 +21,10 @@ def random_node(rng, name):
     )
 
 
+def random_term(rng):
+    return term(rng.choice([HOST, "pool"]), app=rng.choice("ab"))
+
+
 def random_pod(rng, name):
     ports = [{"containerPort": 80, "hostPort": 80}] * (rng.random() < 0.2)
     gpus = {"example.com/gpu": 1} if rng.random() < 0.2 else None
@@ -27,6 +32,9 @@ def random_pod(rng, name):
         name,
         namespace=rng.choice(["one", "two"]),
         containers=[container(cpu=rng.choice("0123"), extra=gpus, ports=ports)],
+        labels={"app": rng.choice("ab")},
+        affinity=rng.choice([{}, {}, {}, near(random_term(rng)), apart(random_term(rng))]),
+        topologySpreadConstraints=[spread("pool", app="a")] * (rng.random() < 0.2),
         priority=rng.randrange(2),
         nodeSelector=rng.choice([{}, {"pool": "x"}]),
         tolerations=[{"key": "spot", "operator": "Exists"}] * (rng.random() < 0.5),
@@ -50,6 +58,8 @@ def take_a_step(world, rng, step):
         world.patch(name, {"metadata": other["metadata"], "spec": other["spec"]}, "Node")
     elif roll < 0.72:
         world.restart()
+    elif roll < 0.78 and pods:
+        world.patch(rng.choice(pods), {"metadata": {"labels": {"app": rng.choice("ab")}}})
     elif pods:
         world.delete(rng.choice(pods))
 

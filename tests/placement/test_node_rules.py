@@ -1,8 +1,7 @@
 import pytest
 
 from tests.builders import container, node, pod, taint
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+from tests.placement.terms import REQUIRED
 
 
 def requiring(*terms):

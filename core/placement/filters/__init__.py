@@ -1,13 +1,27 @@
 """The rules that keep a pod off a node, one a file."""
 
-from core.placement.filters import host_ports, node_affinity, resources, taints, unsupported
+from core.placement.filters import (
+    host_ports,
+    node_affinity,
+    pod_affinity,
+    resources,
+    spread,
+    taints,
+    unsupported,
+)
 from core.placement.veto import Filter
 
 # In kube-scheduler's order, since a node is counted under the first filter that rules it out.
 FILTERS: tuple[Filter, ...] = (
     unsupported.check,
+    taints.check_cordon,
     taints.check,
     node_affinity.check,
     host_ports.check,
     resources.check,
+    spread.check_labels,
+    spread.check_skew,
+    pod_affinity.check_affinity,
+    pod_affinity.check_anti_affinity,
+    pod_affinity.check_symmetry,
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.model.taints import CORDON, Taint, Toleration, tolerated
+from core.model.taints import CORDON, Toleration, repelling, tolerated
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.table import NodeTable
@@ -13,25 +13,28 @@ _NAMED_CAUSES = 8
 _OTHER = "node(s) had other untolerated taints"
 
 
+def check_cordon(cluster: Cluster, pod: TrackedPod) -> tuple[Veto, ...]:
+    """The field counts whether or not the controller has added its taint yet."""
+    table, tolerations = cluster.table, pod.shape.spec.tolerations
+
+    def vetoes() -> tuple[Veto, ...]:
+        if tolerated(CORDON, tolerations) or not table.cordoned.any():
+            return ()
+        return (Veto("node(s) were unschedulable", ~table.cordoned),)
+
+    return table.memo((check_cordon, tolerations), vetoes)
+
+
 def check(cluster: Cluster, pod: TrackedPod) -> list[Veto]:
     table, tolerations = cluster.table, pod.shape.spec.tolerations
     return table.memo((check, tolerations), lambda: _vetoes(table, tolerations))
-
-
-def repelling(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> list[Taint]:
-    """The taints that keep a pod with these tolerations from being placed."""
-    return [
-        taint
-        for taint in taints
-        if taint.effect in ("NoSchedule", "NoExecute") and not tolerated(taint, tolerations)
-    ]
 
 
 def _vetoes(table: NodeTable, tolerations: tuple[Toleration, ...]) -> list[Veto]:
     ids_by_cause: dict[str, list[int]] = {}
     for number, taints in enumerate(table.taints.values):
         if found := repelling(taints or (), tolerations):
-            cause = _cause(found)
+            cause = f"node(s) had untolerated taint {{{found[0].key}: {found[0].value}}}"
             if cause not in ids_by_cause and len(ids_by_cause) >= _NAMED_CAUSES:
                 cause = _OTHER
             ids_by_cause.setdefault(cause, []).append(number)
@@ -39,9 +42,3 @@ def _vetoes(table: NodeTable, tolerations: tuple[Toleration, ...]) -> list[Veto]
         Veto(cause, np.isin(table.taints.ids, ids, invert=True))
         for cause, ids in ids_by_cause.items()
     ]
-
-
-def _cause(taints: list[Taint]) -> str:
-    if CORDON in taints:
-        return "node(s) were unschedulable"
-    return f"node(s) had untolerated taint {{{taints[0].key}: {taints[0].value}}}"

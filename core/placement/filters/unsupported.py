@@ -14,9 +14,6 @@ _FIELDS: dict[str, Callable[[PodSpec], object]] = {
     "spec.tolerations with the operator Gt or Lt": lambda spec: any(
         toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations
     ),
-    "spec.affinity.podAffinity": lambda spec: spec.affinity.pod_affinity.required,
-    "spec.affinity.podAntiAffinity": lambda spec: spec.affinity.pod_anti_affinity.required,
-    "spec.topologySpreadConstraints": lambda spec: spec.topology_spread_constraints,
     "spec.volumes with storage": lambda spec: any(volume.is_storage for volume in spec.volumes),
 }
 

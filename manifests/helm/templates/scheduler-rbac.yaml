@@ -7,7 +7,10 @@ metadata:
   {{- include "corral.clusterMetadata" $scheduler | nindent 2 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [namespaces, nodes, pods, services]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
     verbs: [list, watch]
   # To learn whether a bind that got no answer has landed.
   - apiGroups: [""]

@@ -1,0 +1,100 @@
+"""How many pods on each node match a query. Pods with the same query share one count."""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable
+from itertools import chain
+
+from core.model.nodes import Node
+from core.model.objects import ApiObject, Namespace
+from core.model.queries import Query, facts_of
+from core.model.tracked import TrackedPod
+from core.placement.anchors import ANYWHERE, Anchor, Anchored, anchor_choices
+from core.placement.cluster import Cluster, Index
+from core.placement.table import Row
+from core.placement.tally import Tally
+
+_KEPT_QUERIES = 4096
+
+_Pods = dict[TrackedPod, None]
+
+
+class Census(Index):
+    """Counts are patched as pods come and go. One that is dropped is made again when asked for."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._tallies: OrderedDict[Query, Tally] = OrderedDict()
+        self._queries: Anchored[Query] = Anchored()
+        # Pods by label and value, for the labels that some query has used.
+        self._labelled: dict[str, dict[str, _Pods]] = {}
+
+    def tally(self, query: Query) -> Tally:
+        tally = self._tallies.get(query)
+        if tally is None:
+            if len(self._tallies) >= _KEPT_QUERIES:
+                self._drop(next(iter(self._tallies)))
+            tally = self._tallies[query] = self._recount(query)
+            self._queries.add(query, query)
+        self._tallies.move_to_end(query)
+        return tally
+
+    def topics(self, query: Query, *signs: int) -> tuple[Hashable, ...]:
+        """The news that a matching pod may have come (+1) or gone (-1), or domains have changed."""
+        self.tally(query)
+        moves = [(anchor, sign) for anchor in self._queries.anchors_of[query] for sign in signs]
+        return (Node, *moves, Namespace) if query.scopes else (Node, *moves)
+
+    def count(self, pod: TrackedPod, row: Row, sign: int) -> None:
+        if not self._labelled and not self._tallies:
+            return
+        facts, news = facts_of(pod.pod.metadata), self.cluster.news
+        news.append((ANYWHERE, sign))
+        for key, value in facts.items():
+            if (by_value := self._labelled.get(key)) is None:
+                continue
+            news.append(((key, value), sign))
+            if sign > 0:
+                by_value.setdefault(value, {})[pod] = None
+            else:
+                del by_value[value][pod]
+                if not by_value[value]:
+                    del by_value[value]
+        for query in self._queries.candidates(facts):
+            if self._counts(query, pod, facts):
+                self._tallies[query].add(row.index, sign)
+
+    def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        if isinstance(old or new, Namespace):
+            for query in [query for query in self._tallies if query.scopes]:
+                self._drop(query)
+
+    def _drop(self, query: Query) -> None:
+        del self._tallies[query]
+        self._queries.remove(query)
+
+    def _counts(self, query: Query, pod: TrackedPod, facts: dict[str, str]) -> bool:
+        if query.skips_terminating and pod.pod.metadata.deletion_timestamp:
+            return False
+        return query.matches(facts, self.cluster.namespace_labels)
+
+    def _recount(self, query: Query) -> Tally:
+        tally, rows = Tally(), self.cluster.table.by_name
+        choices = ([self._pods_at(anchor) for anchor in each] for each in anchor_choices(query))
+        for pod in chain.from_iterable(min(choices, key=lambda pods: sum(map(len, pods)))):
+            if self._counts(query, pod, facts_of(pod.pod.metadata)):
+                tally.add(rows[pod.node].index, +1)
+        return tally
+
+    def _pods_at(self, anchor: Anchor) -> _Pods:
+        if anchor == ANYWHERE:
+            return dict.fromkeys(self._all_pods())
+        key, value = anchor
+        if key not in self._labelled:
+            by_value = self._labelled[key] = {}
+            for pod in self._all_pods():
+                if (found := facts_of(pod.pod.metadata).get(key)) is not None:
+                    by_value.setdefault(found, {})[pod] = None
+        return self._labelled[key].get(value, {})
+
+    def _all_pods(self) -> Iterable[TrackedPod]:
+        return chain.from_iterable(row.pods for row in self.cluster.table.by_name.values())

@@ -1,0 +1,19 @@
+"""What makes one feasible node better than another, one a file.
+
+A score gives each row 0 to 100, scaled over the candidates, or `None` if it has no opinion.
+"""
+
+from collections.abc import Callable
+
+from core.model.tracked import TrackedPod
+from core.placement.cluster import Cluster
+from core.placement.columns import Mask, Scores
+from core.placement.scores import default_spread, node_affinity, pod_affinity, spread, taints
+
+Score = Callable[[Cluster, TrackedPod, Mask], Scores | None]
+
+# Each tier only settles the ties of the one before. The weights are kube-scheduler's.
+TIERS: tuple[dict[Score, int], ...] = (
+    {taints.score: 3, node_affinity.score: 2, pod_affinity.score: 2, spread.score: 2},
+    {default_spread.score: 1},
+)

@@ -1,0 +1,62 @@
+"""kube-scheduler's spreading of replicas and of the pods behind a Service, unasked.
+
+It is skipped for pods that ask for devices, where spreading strands what is left on each node.
+"""
+
+from core.model.objects import ApiObject
+from core.model.pods import SpreadConstraint
+from core.model.queries import CONTROLLER, Query, facts_of, peers_in
+from core.model.selectors import equalities
+from core.model.services import Service
+from core.model.tracked import TrackedPod
+from core.placement.anchors import Anchored
+from core.placement.cluster import Cluster, Index
+from core.placement.columns import Mask, Scores
+from core.placement.scores.spread import evenness
+
+_DEFAULTS = (
+    SpreadConstraint("kubernetes.io/hostname", 3),
+    SpreadConstraint("topology.kubernetes.io/zone", 5),
+)
+_REPLICATING = ("ReplicaSet", "ReplicationController", "StatefulSet")
+
+
+class _Services(Index):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._selecting: dict[str, Query] = {}
+        self._keys: Anchored[str] = Anchored()
+
+    def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        if isinstance(old, Service) and old.metadata.key in self._selecting:
+            del self._selecting[old.metadata.key]
+            self._keys.remove(old.metadata.key)
+        if isinstance(new, Service) and new.spec.selector:
+            query = peers_in(new.metadata.namespace, equalities(new.spec.selector))
+            self._selecting[new.metadata.key] = query
+            self._keys.add(new.metadata.key, query)
+
+    def labels_selected(self, pod: TrackedPod) -> dict[str, str]:
+        if not self._selecting:
+            return {}
+        facts, services = facts_of(pod.pod.metadata), self.cluster.objects(Service)
+        return {
+            label: value
+            for key in self._keys.candidates(facts)
+            if self._selecting[key].matches(facts, self.cluster.namespace_labels)
+            for label, value in services[key].spec.selector.items()
+        }
+
+
+def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
+    if pod.shape.spec.topology_spread_constraints or any("/" in name for name in pod.request):
+        return None
+    shared = cluster.index(_Services).labels_selected(pod)
+    # The same controller stands in for that controller's selector, which saves three watches.
+    if (controller := pod.pod.metadata.controller) and controller.kind in _REPLICATING:
+        shared[CONTROLLER] = controller.uid
+    if not shared:
+        return None
+    peers = peers_in(pod.shape.namespace, equalities(shared))
+    wanted = [(constraint, peers) for constraint in _DEFAULTS]
+    return evenness(cluster, pod, candidates, wanted, cluster.table.present)
