@@ -20,7 +20,7 @@ FEWEST_OBJECTS = 5
 
 
 def parse_options():
-    listing = "\n".join(f"  {workload.name:15} {workload.title}" for workload in WORKLOADS)
+    listing = "\n".join(f"  {workload.name:16} {workload.title}" for workload in WORKLOADS)
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Measure Corral against kube-scheduler and the API server's ceiling.",
@@ -49,6 +49,7 @@ def parse_options():
     ]
     if not options.workloads:
         parser.error("--only names no contender of those workloads")
+    options.plan = plan(options.workloads, options.only)
     if options.runs < 1:
         parser.error("--runs must be at least 1")
     if not 0 < options.scale <= 1:
@@ -62,12 +63,25 @@ def parse_options():
     return options
 
 
+def plan(workloads, only):
+    """Each workload to run, with its contenders. The baseline goes first if any needs it."""
+    chosen = {each: [name for name in each.contenders if name in only] for each in workloads}
+    if any(map(needs_baseline, workloads)):
+        baseline = next(each for each in WORKLOADS if each.name == report.BASELINE)
+        return {baseline: [report.CORRAL]} | chosen
+    return chosen
+
+
+def needs_baseline(workload):
+    return any(row.versus == report.BASELINE for row in workload.measures)
+
+
 def measure(workload, options):
     def scaled(count):
         return max(round(count * options.scale), FEWEST_OBJECTS)
 
     scene = workload.scene(random.Random(options.seed), scaled)
-    order = [name for name in workload.contenders if name in options.only]
+    order = list(options.plan[workload])
     trials = defaultdict(list)
     plane.say(f"{workload.name}: loading {len(scene.nodes):,} nodes and {len(scene.pods):,} pods")
     with plane.snapshot(scene) as data:
@@ -81,7 +95,7 @@ def measure(workload, options):
                 trials[contender].append(figures)
             # Take turns at going first, so that drift in the machine favours nobody.
             order.append(order.pop(0))
-    return [report.judge(row, trials) for row in workload.measures]
+    return trials
 
 
 def main():
@@ -96,11 +110,16 @@ def main():
         "scale": options.scale,
         "seed": options.seed,
     }
-    results = []
-    for workload in options.workloads:
+    results, baseline = [], []
+    for workload in options.plan:
         result = {"name": workload.name, "title": workload.title}
         try:
-            result["rows"] = measure(workload, options)
+            trials = measure(workload, options)
+            if workload.name == report.BASELINE:
+                baseline = trials.get(report.CORRAL, [])
+            if needs_baseline(workload):
+                trials[report.BASELINE] = baseline
+            result["rows"] = [report.judge(row, trials) for row in workload.measures]
         except plane.FAILURES as error:
             result["error"] = str(error) or repr(error)
             plane.say(f"error: {workload.name}: {result['error']}")

@@ -1,50 +1,93 @@
 """How fast a scheduler binds a backlog that is there before it starts."""
 
+import asyncio
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.bench.contenders import SCHEDULERS, start_scheduler
-from tests.bench.observer import observing
+from tests.bench.observer import first_change, observing
 from tests.bench.plane import check_placements, until_quiet
-from tests.bench.report import PEER, Measure
+from tests.bench.report import BASELINE, CORRAL, PEER, Measure
+
+WINDOW_SECONDS = 20
 
 
 @dataclass(frozen=True)
 class Backlog:
+    """Its target is a `speedup` over kube-scheduler, or a `share` of Corral's own plain rate.
+
+    With `windowed`, kube-scheduler is stopped WINDOW_SECONDS after its first bind.
+    """
+
     name: str
     title: str
     scene: Callable
-    speedup: float
+    speedup: float | None = None
+    share: float | None = None
     cpu_share: float | None = None
-    contenders: tuple = SCHEDULERS
+    windowed: bool = False
+
+    @property
+    def contenders(self):
+        return (CORRAL,) if self.share else SCHEDULERS
 
     @property
     def measures(self):
-        return (
+        if self.share:
+            return (
+                Measure("rate", "Pods a second, against `plain`", BASELINE, at_least=self.share),
+                Measure("cpu", "CPU ms a pod, against `plain`", BASELINE),
+            )
+        rows = [
             Measure("rate", "Pods a second", PEER, at_least=self.speedup, or_ceiling=True),
-            Measure("cpu", "CPU s, first to last bind", PEER, at_most=self.cpu_share),
-            Measure("total_cpu", "CPU s, launch to quiet", PEER, at_most=self.cpu_share),
             Measure("start_up", "Seconds, launch to first bind", PEER),
-            Measure("until_quiet", "Seconds, first bind to quiet", PEER),
-            Measure("writes", "Writes a pod"),
-        )
+            Measure("cpu", "CPU ms a pod, first to last bind", PEER, at_most=self.cpu_share),
+        ]
+        if self.cpu_share:
+            rows += (
+                Measure("total_cpu", "CPU s, launch to quiet", PEER, at_most=self.cpu_share),
+                Measure("until_quiet", "Seconds, first bind to quiet", PEER),
+                Measure("writes", "Writes a pod"),
+            )
+        if self.windowed:
+            rows.append(Measure("timed", "Pods timed"))
+        return rows
 
     async def trial(self, plane, contender):
         count = sum("nodeName" not in pod["spec"] for pod in plane.scene.pods)
+        window = WINDOW_SECONDS if self.windowed and contender == PEER else math.inf
         async with observing(plane.client) as observer:
-            process = start_scheduler(plane, contender)
-            first = await observer.wait(1, process)
+            if plane.scene.provisions:
+                # Or a contender could ask for every volume before its clock had started.
+                async with first_change(plane.client, "persistentvolumeclaims") as changed:
+                    process = start_scheduler(plane, contender)
+                    first = await _while_alive(changed, process)
+            else:
+                process = start_scheduler(plane, contender)
+                first = await observer.wait(1, process)
             cpu_at_first = process.cpu_seconds()
-            last = await observer.wait(count, process)
-            cpu_at_last = process.cpu_seconds()
-            quiet = await until_quiet(plane, process)
+            last = await observer.wait(count, process, until=first + window)
+            cpu_at_last, timed = process.cpu_seconds(), len(observer.bind_times)
+        if timed < 2:
+            raise process.failure(f"bound only one pod in {WINDOW_SECONDS} s")
         figures = {
-            "rate": (count - 1) / (last - first),
-            "cpu": cpu_at_last - cpu_at_first,
-            "total_cpu": process.cpu_seconds(),
-            "start_up": first - process.launched,
-            "until_quiet": quiet - first,
-            "writes": await plane.writes() / count,
+            "rate": (timed - 1) / (last - first),
+            "cpu": 1000 * (cpu_at_last - cpu_at_first) / timed,
+            "start_up": observer.bind_times[0] - process.launched,
+            "timed": timed,
         }
-        await check_placements(plane, contender)
+        if self.cpu_share:
+            figures["until_quiet"] = await until_quiet(plane, process) - first
+            figures["total_cpu"] = process.cpu_seconds()
+            figures["writes"] = await plane.writes() / count
+        process.suspend()
+        await check_placements(plane, contender, whole=timed == count)
         return figures
+
+
+async def _while_alive(task, process):
+    while not task.done():
+        process.check_alive()
+        await asyncio.wait([task], timeout=1)
+    return task.result()

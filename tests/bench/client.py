@@ -8,6 +8,7 @@ import aiohttp
 import msgspec
 
 REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=120)
+MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
 
 
 class BenchError(Exception):
@@ -39,8 +40,11 @@ class Client:
 
     async def send(self, method, path, body=None, query=None):
         data = body and msgspec.json.encode(body)
+        headers = MERGE_PATCH if method == "PATCH" else None
         while True:
-            async with self._session.request(method, path, data=data, params=query) as answer:
+            async with self._session.request(
+                method, path, data=data, params=query, headers=headers
+            ) as answer:
                 if answer.status != 429:
                     await _check(answer)
                     return await answer.read()
@@ -53,10 +57,14 @@ class Client:
         return (await self.get(f"/api/v1/{resource}"))["items"]
 
     async def create(self, obj):
-        """Any object of the core group whose plural is its kind and an s."""
+        """Any object whose plural is regular. Returns its path."""
+        root = "apis" if "/" in obj["apiVersion"] else "api"
+        plural = obj["kind"].lower() + ("es" if obj["kind"].endswith("s") else "s")
         namespace = obj["metadata"].get("namespace")
         scope = f"/namespaces/{namespace}" if namespace else ""
-        await self.send("POST", f"/api/v1{scope}/{obj['kind'].lower()}s", obj)
+        path = f"/{root}/{obj['apiVersion']}{scope}/{plural}"
+        await self.send("POST", path, obj)
+        return f"{path}/{obj['metadata']['name']}"
 
     @asynccontextmanager
     async def watch(self, path, query, headers=None):

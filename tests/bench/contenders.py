@@ -5,6 +5,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 from core.model.keys import SYSTEM_NAMESPACE
 from core.sandbox.binaries import tool
 from core.sandbox.install import SCHEDULER
@@ -31,6 +33,10 @@ class Running:
     def cpu_seconds(self):
         self.check_alive()
         return cpu_seconds(self.pid)
+
+    def suspend(self):
+        """Take it off the CPU. It is not killed, since a profiler may still be reading it."""
+        psutil.Process(self.pid).suspend()
 
     def failure(self, what):
         tail = self._process.log.read_text(errors="replace").splitlines()[-10:]
@@ -68,4 +74,5 @@ def _kube_scheduler(plane, kubeconfig):
 
 
 def _ceiling(plane, kubeconfig):
-    return [*PYTHON, "-m", "tests.bench.ceiling", kubeconfig, str(len(plane.scene.nodes))]
+    flags = ["--provision"] if plane.scene.provisions else []
+    return [*PYTHON, "-m", "tests.bench.ceiling", kubeconfig, str(len(plane.scene.nodes)), *flags]

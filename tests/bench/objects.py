@@ -9,16 +9,23 @@ NAMESPACES = tuple(f"team-{number}" for number in range(10))
 ZONES = ("zone-a", "zone-b", "zone-c")
 MACHINES = (("m.8xlarge", 32, 128), ("m.16xlarge", 64, 256), ("c.24xlarge", 96, 192))
 LARGEST_JOB = 400
+MACHINE = "node.kubernetes.io/instance-type"
+JOB_NAME = "batch.kubernetes.io/job-name"
 APP_ID = "yunikorn.apache.org/app-id"
 
 
 @dataclass
 class Scene:
-    """What a cluster holds before a contender starts, and the `arrivals` created while it runs."""
+    """What a cluster holds before a contender starts, and the `arrivals` created while it runs.
+
+    With `provisions`, the volume controller and the sandbox's provisioner run too.
+    """
 
     nodes: list
     pods: list = field(default_factory=list)
     arrivals: list = field(default_factory=list)
+    storage: list = field(default_factory=list)
+    provisions: bool = False
 
 
 def node_name(number):
@@ -30,7 +37,7 @@ def node(number, rng, name=None):
     labels = {
         builders.ZONE: ZONES[number % len(ZONES)],
         "topology.kubernetes.io/region": "region-1",
-        "node.kubernetes.io/instance-type": machine,
+        MACHINE: machine,
         "kubernetes.io/arch": "amd64",
         "kubernetes.io/os": "linux",
     }
@@ -50,12 +57,12 @@ def nodes(count, rng):
     return [node(number, rng) for number in range(count)]
 
 
-def jobs(pod_count, rng):
+def jobs(pod_count, rng, prefix="job", largest=LARGEST_JOB):
     """One list of pods for each Job: many small Jobs and a few large ones."""
     made = []
     while pod_count:
-        size = min(int(4 * rng.paretovariate(0.9)), LARGEST_JOB, pod_count)
-        made.append(_job(f"job-{len(made):04}", size, rng))
+        size = min(int(4 * rng.paretovariate(0.9)), largest, pod_count)
+        made.append(_job(f"{prefix}-{len(made):04}", size, rng))
         pod_count -= size
     return made
 
@@ -81,7 +88,7 @@ def _job(name, size, rng):
             namespace=namespace,
             labels={
                 "batch.kubernetes.io/controller-uid": uid,
-                "batch.kubernetes.io/job-name": name,
+                JOB_NAME: name,
                 APP_ID: name,
             },
             meta={"ownerReferences": [owner]},

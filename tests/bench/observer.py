@@ -5,6 +5,7 @@ nothing. A pod enters a watch on bound pods exactly once, as ADDED.
 """
 
 import asyncio
+import math
 import time
 from contextlib import asynccontextmanager
 
@@ -26,8 +27,11 @@ class Observer:
         self._reached = asyncio.Event()
         self.watching = asyncio.create_task(self._watch())
 
-    async def wait(self, count, process):
-        """When the `count`th pod was seen bound. Fails if `process` dies or binds stall."""
+    async def wait(self, count, process, until=math.inf):
+        """When the `count`th pod was seen bound or, once the time `until` has come, the latest.
+
+        Fails if `process` dies or binds stall.
+        """
         self._wanted = count
         self._reached.clear()
         started = time.monotonic()
@@ -35,6 +39,8 @@ class Observer:
             if self.watching.done():
                 self.watching.result()
             process.check_alive()
+            if time.monotonic() >= until:
+                return self.bind_times[-1]
             if time.monotonic() - max([started, *self.bind_times[-1:]]) > STALL_SECONDS:
                 raise process.failure(f"stalled at {len(self.bind_times)} of {count} binds")
             try:
@@ -76,6 +82,25 @@ async def observing(client):
         yield observer
     finally:
         observer.watching.cancel()
+
+
+@asynccontextmanager
+async def first_change(client, resource):
+    """A task that gives the time at which any object of that resource first changed."""
+    path = f"/api/v1/{resource}"
+    version = (await client.get(path, limit=1))["metadata"]["resourceVersion"]
+
+    async def hear(stream):
+        async with asyncio.timeout(STALL_SECONDS):
+            await stream.readexactly(4)
+        return time.monotonic()
+
+    async with client.watch(path, {"resourceVersion": version}, PROTOBUF) as stream:
+        hearing = asyncio.create_task(hear(stream))
+        try:
+            yield hearing
+        finally:
+            hearing.cancel()
 
 
 def _resource_version(event):

@@ -31,6 +31,8 @@ SETTLED_SECONDS, SETTLED_CORES = 0.5, 0.1
 QUIET_SECONDS, QUIET_CORES = 1.5, 0.05
 PATIENCE_SECONDS = 900
 PROFILER = "py-spy"
+# The sandbox tells that the controller manager is up by the second one's work.
+VOLUME_CONTROLLERS = "persistentvolume-binder-controller,root-ca-certificate-publisher-controller"
 
 
 class Restored(Sandbox):
@@ -39,7 +41,11 @@ class Restored(Sandbox):
     def __init__(self, data=None):
         # The plugin taints each new node as not ready, and no controller is there to undo that.
         flags = ["--disable-admission-plugins=TaintNodesByCondition"]
-        super().__init__(controllers=False, api_server_flags=flags)
+        super().__init__(
+            controllers=False,
+            api_server_flags=flags,
+            controller_flags=[f"--controllers={VOLUME_CONTROLLERS}"],
+        )
         self._data = data
 
     def start_etcd(self):
@@ -99,6 +105,9 @@ def run_trial(workload, contender, scene, data, profile):
     gc.collect()
     gc.freeze()
     with Restored(data) as box:
+        if scene.provisions:
+            box.start_controller_manager()
+            box.start_provisioner()
         figures = uvloop.run(trial(box))
         for profiler in (process for process in box.processes if process.name == PROFILER):
             profiler.check()
@@ -135,18 +144,30 @@ async def until_quiet(plane, process):
     raise process.failure(f"was still writing after {PATIENCE_SECONDS} s")
 
 
-async def check_placements(plane, contender):
-    pods = await plane.client.list("pods")
-    if waiting := sum("nodeName" not in pod["spec"] for pod in pods):
-        raise BenchError(f"{contender} left {waiting} pods without a node")
+async def check_placements(plane, contender, whole=True):
+    """Validate what was bound. With `whole`, that must be every pod."""
     if contender == CEILING:
         return
-    if faults := validator.faults(await plane.client.list("nodes"), pods):
+    pods = await plane.client.list("pods")
+    if whole and (waiting := sum("nodeName" not in pod["spec"] for pod in pods)):
+        raise BenchError(f"{contender} left {waiting} pods without a node")
+    storage = [obj for obj in plane.scene.storage if obj["kind"] == "CSINode"]
+    if plane.scene.storage:
+        for kind in ("PersistentVolumeClaim", "PersistentVolume"):
+            storage += (obj | {"kind": kind} for obj in await plane.client.list(f"{kind.lower()}s"))
+    if faults := validator.faults(plane.scene.nodes, pods, storage):
         raise BenchError(f"{contender} broke {len(faults)} placement rules, such as: {faults[0]}")
 
 
 async def _load(box, scene):
     async with Client(box.kubeconfig) as client:
+
+        async def create_with_status(obj):
+            path = await client.create(obj)
+            if "status" in obj:
+                await client.send("PATCH", f"{path}/status", {"status": obj["status"]})
+
+        await concurrently(create_with_status, scene.storage, LOAD_CONCURRENCY)
         await concurrently(client.create, [*scene.nodes, *scene.pods], LOAD_CONCURRENCY)
 
 

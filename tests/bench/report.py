@@ -5,6 +5,8 @@ from statistics import median
 
 CORRAL, PEER, CEILING, FIXED = "corral", "kube-scheduler", "ceiling", "fixed-patch"
 CEILING_SHARE = 0.8
+# The workload on which Corral's own figures stand in for a peer's.
+BASELINE = "plain"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,10 @@ class Measure:
 
 
 def judge(measure, trials):
-    """`trials` maps each contender to its figures, one dict for each run."""
+    """`trials` maps each contender to its figures, one dict for each run.
+
+    Under BASELINE it has Corral's figures on that workload, if the measure is against those.
+    """
     figures = {name: [run[measure.key] for run in runs] for name, runs in trials.items()}
     ratios = _ratios(figures, measure.versus)
     of_ceiling = _ratios(figures, CEILING) if measure.or_ceiling else []
@@ -74,7 +79,8 @@ def markdown(results):
             lines.append([title, *[""] * (len(heads) - 2), "FAILED"])
         for row in result.get("rows", ()):
             figures = row["figures"]
-            columns = figures.get(CORRAL), figures.get(PEER) or figures.get(FIXED)
+            peer = figures.get(PEER) or figures.get(FIXED) or figures.get(BASELINE)
+            columns = figures.get(CORRAL), peer
             spreads = [_spread(values) for values in (*columns, figures.get(CEILING))]
             spreads += [_spread(row["ratios"], "x"), _spread(row["of_ceiling"], "x")]
             lines.append([title, row["measure"], *spreads, row["target"], row["verdict"]])

@@ -1,6 +1,8 @@
 import pytest
 
-from tests.bench.report import CEILING, CORRAL, PEER, Measure, judge, markdown
+from tests.bench.__main__ import plan
+from tests.bench.report import BASELINE, CEILING, CORRAL, PEER, Measure, judge, markdown
+from tests.bench.workloads import WORKLOADS
 
 RATE = Measure("x", "Pods a second", PEER, at_least=3, or_ceiling=True)
 
@@ -32,3 +34,18 @@ def test_the_table_shows_the_spread_and_the_miss():
     row = judge(RATE, trials({CORRAL: [600, 750, 900], PEER: [300, 300, 300]}))
     table = markdown([{"name": "w", "title": "W", "rows": [row]}])
     assert table.endswith("| 2.5x (2 to 3) |  | at least 3x | MISS |")
+
+
+@pytest.mark.parametrize(
+    ("plain", "verdict"), [([1000], "met"), ([1001], "MISS"), ([], "not measured")]
+)
+def test_a_share_is_judged_against_corrals_own_plain_rate(plain, verdict):
+    share = Measure("x", "Pods a second", BASELINE, at_least=0.8)
+    assert judge(share, trials({CORRAL: [800], BASELINE: plain}))["verdict"] == verdict
+
+
+def test_a_share_brings_the_plain_workload_in_first():
+    named = {workload.name: workload for workload in WORKLOADS}
+    crowded, plain = named["crowded"], named["plain"]
+    assert list(plan([crowded], [CORRAL, PEER]).items()) == [(plain, [CORRAL]), (crowded, [CORRAL])]
+    assert next(iter(plan([crowded, plain], [CORRAL, PEER]).items())) == (plain, [CORRAL, PEER])

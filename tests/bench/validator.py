@@ -10,29 +10,22 @@ from itertools import combinations
 
 from kubernetes.utils import parse_quantity
 
+from tests.bench.placement import (
+    Placement,
+    meets_node_affinity,
+    meets_node_selector,
+    name_of,
+    untolerated,
+)
+from tests.bench.topology_rules import anti_affinity, spread
+from tests.bench.volume_rules import volumes
+
 amount = cache(parse_quantity)
 
 
-class Placement:
-    """The API server's JSON for nodes, and for the pods that hold room on them."""
-
-    def __init__(self, nodes, pods):
-        self.nodes = {node["metadata"]["name"]: node for node in nodes}
-        self.pods_on = defaultdict(list)
-        for pod in pods:
-            finished = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
-            if pod["spec"].get("nodeName") and not finished:
-                self.pods_on[pod["spec"]["nodeName"]].append(pod)
-
-    def by_node(self):
-        return ((node, self.pods_on.get(name, ())) for name, node in self.nodes.items())
-
-    def pairs(self):
-        return ((pod, node) for node, pods in self.by_node() for pod in pods)
-
-
-def faults(nodes, pods):
-    placement = Placement(nodes, pods)
+def faults(nodes, pods, others=()):
+    """`others` are the claims, volumes, CSINodes and namespaces that the pods refer to."""
+    placement = Placement(nodes, pods, others)
     return [fault for rule in RULES for fault in rule(placement)]
 
 
@@ -49,31 +42,21 @@ def resources(placement):
         for resource, total in used.items():
             room = amount(node["status"]["allocatable"].get(resource, "0"))
             if total > room:
-                yield f"{_name(node)} has {room} {resource}, and its pods ask for {total}"
+                yield f"{name_of(node)} has {room} {resource}, and its pods ask for {total}"
 
 
 def taints(placement):
     for pod, node in placement.pairs():
-        present = list(node["spec"].get("taints", ()))
-        if node["spec"].get("unschedulable"):
-            present.append({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
-        tolerations = pod["spec"].get("tolerations", ())
-        for taint in present:
-            if taint["effect"] == "PreferNoSchedule":
-                continue
-            if not any(_tolerates(toleration, taint) for toleration in tolerations):
-                yield f"{_name(pod)} does not tolerate {taint['key']} on {_name(node)}"
+        for taint in untolerated(pod["spec"], node):
+            yield f"{name_of(pod)} does not tolerate {taint['key']} on {name_of(node)}"
 
 
 def node_selection(placement):
     for pod, node in placement.pairs():
-        labels = node["metadata"].get("labels", {})
-        if not pod["spec"].get("nodeSelector", {}).items() <= labels.items():
-            yield f"{_name(node)} does not match the node selector of {_name(pod)}"
-        affinity = pod["spec"].get("affinity", {}).get("nodeAffinity", {})
-        required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
-        if required and not any(_term_holds(term, node) for term in required["nodeSelectorTerms"]):
-            yield f"{_name(node)} does not match the node affinity of {_name(pod)}"
+        if not meets_node_selector(pod["spec"], node):
+            yield f"{name_of(node)} does not match the node selector of {name_of(pod)}"
+        if not meets_node_affinity(pod["spec"], node):
+            yield f"{name_of(node)} does not match the node affinity of {name_of(pod)}"
 
 
 def host_ports(placement):
@@ -88,14 +71,10 @@ def host_ports(placement):
                         claims[key].append(port.get("hostIP") or "0.0.0.0")
         for (number, protocol), addresses in claims.items():
             if any(a == b or "0.0.0.0" in (a, b) for a, b in combinations(addresses, 2)):
-                yield f"host port {number}/{protocol} is taken twice on {_name(node)}"
+                yield f"host port {number}/{protocol} is taken twice on {name_of(node)}"
 
 
-RULES = (known_nodes, resources, taints, node_selection, host_ports)
-
-
-def _name(obj):
-    return "/".join(filter(None, (obj["metadata"].get("namespace"), obj["metadata"]["name"])))
+RULES = (known_nodes, resources, taints, node_selection, host_ports, anti_affinity, spread, volumes)
 
 
 def _amounts(quantities):
@@ -118,37 +97,3 @@ def _request(spec):
             sidecars += _asked(container)
     containers = sum(map(_asked, spec["containers"]), sidecars) | start_peak
     return Counter({**containers, **_asked(spec)}) + _amounts(spec.get("overhead", {}))
-
-
-def _tolerates(toleration, taint):
-    if toleration.get("effect") not in (None, "", taint["effect"]):
-        return False
-    if toleration.get("key") not in (None, "", taint["key"]):
-        return False
-    if toleration.get("operator") == "Exists":
-        return True
-    return toleration.get("value", "") == taint.get("value", "")
-
-
-def _term_holds(term, node):
-    labels, fields = node["metadata"].get("labels", {}), {"metadata.name": _name(node)}
-    verdicts = [_holds(expression, labels) for expression in term.get("matchExpressions", ())]
-    verdicts += [_holds(expression, fields) for expression in term.get("matchFields", ())]
-    return bool(verdicts) and all(verdicts)
-
-
-def _holds(expression, labels):
-    value, values = labels.get(expression["key"]), expression.get("values", ())
-    match expression["operator"]:
-        case "In":
-            return value in values
-        case "NotIn":
-            return value not in values
-        case "Exists":
-            return value is not None
-        case "DoesNotExist":
-            return value is None
-        case operator:
-            if value is None or not value.removeprefix("-").isdecimal():
-                return False
-            return {"Gt": int(value) > int(values[0]), "Lt": int(value) < int(values[0])}[operator]

@@ -3,7 +3,7 @@
 A scene function takes a seeded random generator and `scaled`, which shrinks a count by --scale.
 """
 
-from tests.bench import objects
+from tests.bench import objects, ruled, storage
 from tests.bench.admission import Admission
 from tests.bench.backlog import Backlog
 from tests.bench.idle import Idle
@@ -48,6 +48,10 @@ def unadmitted(rng, scaled):
     return Scene([], arrivals=arrivals)
 
 
+def with_rules(name, title, *rules):
+    return Backlog(name, title, ruled.following(*rules), speedup=6, windowed=True)
+
+
 WORKLOADS = (
     Backlog("plain", "5,000 nodes, 10,000 pods", plain, speedup=3, cpu_share=0.25),
     Backlog("distinct", "the same, every request different", distinct, speedup=3),
@@ -55,4 +59,15 @@ WORKLOADS = (
     Latency("latency", "one pod at a time", trickle),
     Idle("unschedulable", "10,000 pods that fit nowhere", oversized),
     Admission("webhook", "100 concurrent creations", unadmitted),
+    with_rules("selector", "a node selector", ruled.selector),
+    with_rules("anti-affinity", "anti-affinity by host", ruled.anti_affinity),
+    with_rules("zone-spread", "spread by zone", ruled.zone_spread),
+    with_rules("host-spread", "spread by host", ruled.host_spread),
+    with_rules("preferred", "preferred pod affinity", ruled.preferred_affinity),
+    with_rules("mixed", "those five rules mixed", *ruled.SINGLE_RULES, ruled.every_rule),
+    Backlog("bound-claims", "a bound claim each", storage.bound_claims, speedup=2, windowed=True),
+    Backlog(
+        "waiting-claims", "a WaitForFirstConsumer claim each", storage.waiting_claims, speedup=2
+    ),
+    Backlog("crowded", "plain pods beside 20,000 with anti-affinity", ruled.crowded, share=0.8),
 )
