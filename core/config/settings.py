@@ -6,6 +6,7 @@ from typing import Any
 
 from core.config import pools, values
 from core.config.configmaps import overlay
+from core.config.partition import DEFAULT_PARTITION, Partition
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
 
@@ -16,6 +17,7 @@ class Settings:
     unique_application_ids: bool = False
     node_selector: pools.Selector = ()
     tolerations: tuple[pools.PoolToleration, ...] = ()
+    partition: Partition = DEFAULT_PARTITION
 
     @property
     def default_pool(self) -> pools.NodePool:

@@ -1,0 +1,111 @@
+"""What `queues.yaml` means once it is validated: plain values with all inheritance resolved.
+
+Resources go by their Kubernetes names (`cpu`, in millicores). Queue names are in lower case.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from core.model.resources import Amounts
+from core.model.users import User
+
+ROOT = "root"
+EVERYONE = "*"
+
+# Unlike in `Amounts`, a name that is absent has no limit, and zero forbids it.
+Caps = Mapping[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Acl:
+    users: frozenset[str] = frozenset()
+    groups: frozenset[str] = frozenset()
+
+    def admits(self, user: User) -> bool:
+        return not (
+            self.users.isdisjoint((EVERYONE, user.name))
+            and self.groups.isdisjoint((EVERYONE, *user.member_of))
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    max: Caps = field(default_factory=dict)
+    max_applications: int = 0  # Zero is no limit.
+
+
+@dataclass(frozen=True, slots=True)
+class Properties:
+    sort_policy: Literal["fifo", "fair"] = "fifo"
+    sorts_by_priority: bool = True
+    is_priority_fence: bool = False
+    priority_offset: int = 0
+    preemption_policy: Literal["default", "fence", "disabled"] = "default"
+    preemption_delay_seconds: float = 30
+    quota_preemption_delay_seconds: float = 0  # Zero is off.
+    # As written, unknown keys included.
+    text: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a queue is owed and allowed. A child template is one of these too."""
+
+    guaranteed: Amounts = field(default_factory=dict)
+    quota: Quota = Quota()
+    properties: Properties = Properties()
+
+
+@dataclass(frozen=True, slots=True)
+class QueueConfig:
+    is_parent: bool = False
+    terms: Terms = Terms()
+    # For dynamic leaves below it: its own, or else the nearest ancestor's.
+    template: Terms = Terms()
+    # `submitacl` and `adminacl` together. An ancestor's admits too, and is not folded in.
+    acl: Acl = Acl()
+    # By name or `*`, in the order of the file.
+    user_limits: Mapping[str, Quota] = field(default_factory=dict)
+    group_limits: Mapping[str, Quota] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class RuleFilter:
+    denies: bool = False
+
+    def passes(self, user: User) -> bool:
+        return not self.denies
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: Literal["provided", "user", "fixed", "tag"]
+    value: str = ""  # In lower case.
+    create: bool = False
+    parent: "Rule | None" = None
+    filter: RuleFilter = RuleFilter()
+
+
+@dataclass(frozen=True, slots=True)
+class NodeSorting:
+    # Empty if the file sets none, which acts as `fair`.
+    policy: Literal["", "fair", "binpacking"] = ""
+    weights: Mapping[str, float] = field(default_factory=lambda: {"cpu": 1.0, "memory": 1.0})
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    # By full path, each parent ahead of its children.
+    queues: Mapping[str, QueueConfig]
+    # Never empty: a file without rules gets one `provided`.
+    rules: tuple[Rule, ...]
+    node_sorting: NodeSorting = NodeSorting()
+    preemption: bool = True
+    quota_preemption: bool = False
+
+
+DEFAULT_PARTITION = Partition(
+    {ROOT: QueueConfig(is_parent=True, acl=Acl(frozenset({EVERYONE})))},
+    (Rule("tag", "namespace", create=True),),
+)
