@@ -1,0 +1,106 @@
+"""Which application each of our pods is in, and what each application and account has used."""
+
+from collections.abc import Hashable, Iterable
+
+from core.config.partition import DEFAULT_PARTITION, Partition
+from core.model.reasons import Refusal
+from core.model.resources import Amounts, add_to
+from core.model.tracked import TrackedPod
+from core.model.users import User
+from core.queues.accounts import APPLICATIONS, Account
+from core.queues.applications import Application, Key
+from core.queues.limits import Limits
+from core.queues.order import Order
+from core.queues.tree import Queue, QueueTree
+
+
+class Ledger:
+    def __init__(self, capacity: Amounts, news: list[Hashable]) -> None:
+        self.tree = QueueTree()
+        self.order = Order(self.tree.root, capacity)
+        self.partition = DEFAULT_PARTITION
+        self.applications: dict[Key, Application] = {}
+        self.application_of: dict[TrackedPod, Application] = {}
+        self._limits = Limits()
+        self._news = news
+        self.configure(self.partition)
+
+    def configure(self, partition: Partition) -> None:
+        """Every application keeps its queue, and every running pod stays charged."""
+        limits = _limits_of(self.tree)
+        self.partition = partition
+        self.tree.configure(partition.queues)
+        self.order.touch_all()
+        if limits != _limits_of(self.tree):
+            self._limits = Limits()
+            for application in self.applications.values():
+                self._open_accounts(application)
+                if application.used:
+                    for account in application.limits:
+                        add_to(account.used, application.used | {APPLICATIONS: 1})
+
+    def open(self, key: Key, user: User, queue: Queue, submitted: float) -> Application:
+        application = self.applications[key] = Application(key, user, queue, submitted)
+        self._open_accounts(application)
+        for each in queue.lineage:
+            each.applications += 1
+        return application
+
+    def close(self, application: Application) -> None:
+        del self.applications[application.key]
+        self._limits.close(application.limits)
+        for each in application.queue.lineage:
+            each.applications -= 1
+        self.tree.prune(application.queue)
+
+    def count(self, pod: TrackedPod, sign: int) -> None:
+        """Charge a pod (+1) or release it (-1). Another scheduler's is in no queue."""
+        application = self.application_of.get(pod)
+        if application is None:
+            return
+        was_running = bool(application.used)
+        add_to(application.used, pod.request, sign)
+        starts_or_ends = was_running != bool(application.used)
+        change = {**pod.request, APPLICATIONS: 1} if starts_or_ends else pod.request
+        for account in application.accounts:
+            add_to(account.used, change, sign)
+            if account.caps:
+                self._news.append(account if sign < 0 else (account, +1))
+        if starts_or_ends and sign > 0:
+            self._news.append(application)
+        self.order.touch(application)
+
+    def over_quota(self, pod: TrackedPod) -> Refusal | None:
+        application = self.application_of[pod]
+        demand = application.demand(pod.request)
+        for account in application.accounts:
+            if account.caps and (name := account.short_of(demand)):
+                return account.refusal(name, demand[name])
+        return None
+
+    def recount(self, pods: Iterable[TrackedPod]) -> dict[Account, dict[str, int]]:
+        """What each account should hold, worked out from the charged pods alone."""
+        totals: dict[Account, dict[str, int]] = {queue.account: {} for queue in self.tree}
+        totals |= {limit: {} for each in self.applications.values() for limit in each.limits}
+        counted: set[Application] = set()
+        for pod in pods:
+            if pod.node and (application := self.application_of.get(pod)):
+                extra = {} if application in counted else {APPLICATIONS: 1}
+                counted.add(application)
+                for account in application.accounts:
+                    add_to(totals[account], {**pod.request, **extra})
+        return totals
+
+    def _open_accounts(self, application: Application) -> None:
+        application.limits = self._limits.open(application.queue, application.user)
+        queues = (queue.account for queue in application.queue.lineage)
+        application.accounts = (*queues, *application.limits)
+
+
+def _limits_of(tree: QueueTree) -> list[object]:
+    configs = ((queue.path, queue.config) for queue in tree)
+    return [
+        (path, config.user_limits, list(config.group_limits.items()))
+        for path, config in configs
+        if config.user_limits or config.group_limits
+    ]
