@@ -11,11 +11,13 @@ import urllib3
 
 from core.kube.calls import CONNECT_SECONDS, JSON, Request
 from core.kube.credentials import Credentials
+from core.kube.decoding import decode
 from core.kube.errors import ApiError, KubeError, Unreachable
 from core.kube.watch import Change, Watch
 
 _CONNECTIONS = 16
 _CHUNK_BYTES = 2**16
+_ANY_JSON = msgspec.json.Decoder()
 
 
 class BlockingClient:
@@ -37,7 +39,7 @@ class BlockingClient:
         with self._open(Request(method, path, timeout_seconds, encoded, content_type)) as reply:
             text = reply.read()
         try:
-            return msgspec.json.decode(text)
+            return decode(_ANY_JSON, text)
         except ValueError as error:
             raise Unreachable(f"{self._credentials.server} did not answer in JSON") from error
 

@@ -19,6 +19,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from core.kube.calls import Backoff, Request
+from core.kube.decoding import decode
 from core.kube.errors import ApiError, KubeError, Unreachable
 from core.model.events import Deleted, Observed
 from core.model.objects import ApiObject, Meta, Value
@@ -68,9 +69,12 @@ class _Line(msgspec.Struct, Generic[T], gc=False):
     object: T
 
 
+_STUB_DECODER = msgspec.json.Decoder(_Stub)
+
+
 @cache
-def _decoder(envelope: Any, kind: type) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(envelope[kind])
+def _decoder(kind: type, envelope: Any = None) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(envelope[kind] if envelope else kind)
 
 
 class Watch:
@@ -91,7 +95,7 @@ class Watch:
         self._path = kind.path(namespace)
         self._selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._random = random or Random()
-        self._decode_line = _decoder(_Line, kind).decode
+        self._line_decoder = _decoder(kind, _Line)
         self._uids: dict[str, str] = {}
         self._version = ""  # Empty while listing.
         self._next_page = ""
@@ -156,7 +160,7 @@ class Watch:
     def _read_page(self) -> Iterator[Change]:
         body, self._buffer = self._buffer, bytearray()
         try:
-            page = _decoder(_Page, self.kind).decode(body)
+            page = decode(_decoder(self.kind, _Page), body)
         except ValueError:
             page = self._salvage(_Page, msgspec.Raw, body)
         if not self._next_page:
@@ -173,7 +177,7 @@ class Watch:
 
     def _read_line(self, line: bytearray) -> Iterator[Change]:
         try:
-            event = self._decode_line(line)
+            event = decode(self._line_decoder, line)
         except ValueError:
             event = None
         if event is None or event.type == "ERROR":
@@ -206,7 +210,7 @@ class Watch:
     def _read_raw(self, raw: msgspec.Raw) -> Iterator[Change]:
         """An object that may not decode. If it does not, its last good version stands."""
         try:
-            decoded = msgspec.json.decode(raw, type=self.kind)
+            decoded = decode(_decoder(self.kind), raw)
         except ValueError as error:
             stub = self._stub(raw)
             key = _key(stub)
@@ -230,13 +234,13 @@ class Watch:
 
     def _salvage(self, envelope: type, kind: type, text: bytearray) -> Any:
         try:
-            return _decoder(envelope, kind).decode(text)
+            return decode(_decoder(kind, envelope), text)
         except ValueError as error:
             raise self._garbled(error) from error
 
     def _stub(self, raw: msgspec.Raw) -> _Stub:
         try:
-            return msgspec.json.decode(raw, type=_Stub)
+            return decode(_STUB_DECODER, raw)
         except ValueError as error:
             raise self._garbled(error) from error
 

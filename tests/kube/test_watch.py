@@ -108,6 +108,25 @@ def test_an_object_that_does_not_decode_is_logged_and_its_last_good_version_stan
     assert brief(watch.feed(line("DELETED", broken))) == ["-a"]
 
 
+@pytest.mark.parametrize("levels", [150, 990, 10_000])
+def test_an_object_nested_as_deeply_as_the_api_server_allows_is_read(levels):
+    def deepened(text):
+        return text.replace(b'"DEEP"', b'{"f:}\\"[":' * levels + b"{}" + b"}" * levels)
+
+    deep = stored("deep", cpu="3", annotations={"note": '{["\\' * 200})
+    deep["metadata"]["managedFields"] = [{"fieldsV1": "DEEP"}]
+    listed = {"metadata": {"resourceVersion": "1"}, "items": [deep, stored("after")]}
+    watch = Watch(Pod)
+    watch.request(0)
+    seen = [*watch.feed(deepened(json.dumps(listed).encode())), *watch.ended(0)]
+    watch.request(0)
+    seen += watch.feed(deepened(line("MODIFIED", deep)))
+    assert brief(seen) == ["+deep", "+after", "+deep"]
+    assert seen[0] == seen[2]
+    assert seen[0].object.metadata.annotations == deep["metadata"]["annotations"]
+    assert seen[0].object.spec.containers[0].resources.requests == {"cpu": "3"}
+
+
 def test_an_answer_that_is_not_json_is_a_failure_and_leads_to_a_list():
     watch = watching()
     with pytest.raises(KubeError, match="not a Kubernetes API server"):
