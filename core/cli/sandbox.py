@@ -2,9 +2,11 @@
 
 import shlex
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -132,6 +134,7 @@ The sandbox is ready. In another terminal:
   kubectl label namespace try corral/enabled=true
   kubectl -n try create job hello --image=busybox -- sleep 20
   kubectl -n try get pods -o wide
+  {shlex.quote(str(Path(sys.argv[0]).absolute()))} nodes
 
 Metrics: {box.scheduler.url}/metrics
 Logs:    {box.dir}

@@ -158,6 +158,8 @@ def test_command_stays_up_for_kubectl_until_it_is_terminated(tmp_path):
         assert exports, shown
         script = f"{exports}kubectl --cache-dir= get nodes -o name"
         assert subprocess.check_output(["sh", "-c", script]) == b"node/node-1\nnode/node-2\n"
+        (ours,) = (line for line in shown if line.endswith("corral nodes\n"))
+        assert b"node-2" in subprocess.check_output(["sh", "-c", exports + ours])
         run.terminate()
         assert run.wait() == 0
 

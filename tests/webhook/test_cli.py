@@ -7,6 +7,8 @@ import pytest
 
 from core.sandbox.processes import free_port
 
+COMMAND = (sys.executable, "-c", "from webhook.cli import main; main()")
+
 
 @pytest.fixture
 def closed_port():
@@ -14,6 +16,10 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+def test_the_short_flag_gives_help_as_it_does_for_corral():
+    assert b"--listen" in subprocess.check_output([*COMMAND, "serve", "-h"])
 
 
 @pytest.mark.parametrize(
@@ -35,8 +41,14 @@ def test_a_start_that_cannot_work_ends_with_its_cause(tmp_path, closed_port, fla
         "users": [{"name": "u", "user": {"token": "t"}}],
     }
     (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
-    command = [sys.executable, "-c", "from webhook.cli import main; main()", "serve"]
-    command += ["--kubeconfig", "kubeconfig", "--listen", f"127.0.0.1:{free_port()}"]
+    command = [
+        *COMMAND,
+        "serve",
+        "--kubeconfig",
+        "kubeconfig",
+        "--listen",
+        f"127.0.0.1:{free_port()}",
+    ]
     command += flags.format(closed_port=closed_port).split()
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode != 0
