@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from core.engine.engine import WATCHED, Engine
-from core.model.actions import Bind, Log, Notify, SayWhy
+from core.model.actions import Bind, Log, Notify, Patch, SayWhy
 from core.model.events import Deleted, Observed
 from core.model.objects import ConfigMap
 
@@ -128,10 +128,13 @@ class World:
                         spec={"nodeName": node},
                         status={"conditions": [placed]},
                     )
-            case SayWhy(pod, reason, message):
+            case Patch(target, changes):
+                self._write(target, guarded=True, **copy.deepcopy(changes))
+            case SayWhy(pod, reason, message, annotations):
                 said = {"type": "PodScheduled", "status": "False"}
                 said |= {"reason": reason, "message": message}
-                self._write(pod, guarded=True, status={"conditions": [said]})
+                notes = {"annotations": annotations}
+                self._write(pod, guarded=True, metadata=notes, status={"conditions": [said]})
             case _:
                 assert isinstance(action, Notify | Log), action
 

@@ -14,6 +14,8 @@ from core.model.objects import ConfigMap
 class Settings:
     scheduler_names: tuple[str, ...] = ("corral", "yunikorn")
     unique_application_ids: bool = False
+    volume_bind_seconds: float = 600
+    volume_bind_attempts: int = 3
     node_selector: pools.Selector = ()
     tolerations: tuple[pools.PoolToleration, ...] = ()
 
@@ -25,6 +27,8 @@ class Settings:
 # ConfigMap key: (field of Settings, parser)
 KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "service.schedulerNames": ("scheduler_names", values.scheduler_names),
+    "service.volumeBindTimeout": ("volume_bind_seconds", values.duration_seconds),
+    "service.volumeBindAttempts": ("volume_bind_attempts", values.count),
     "admissionController.filtering.generateUniqueAppId": ("unique_application_ids", values.boolean),
     "admissionController.nodeSelector": ("node_selector", pools.parse_selector),
     "admissionController.tolerations": ("tolerations", pools.parse_tolerations),

@@ -5,6 +5,10 @@ import re
 from core.model.errors import InvalidInput, quoted
 
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+_UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNIT_SECONDS)})"
+_DURATION_LENGTH = 64
+_LONGEST_HOURS = 2_562_047  # As in Go.
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
 _SUBDOMAIN_LENGTH = 253
@@ -36,6 +40,24 @@ def boolean(text: str) -> bool:
 def is_true(text: str) -> bool:
     """For a flag that anything else leaves off."""
     return _BOOLEANS.get(text.strip().lower(), False)
+
+
+def count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise InvalidInput(f"{quoted(text)} is not a whole number from 0 to 999999999")
+    return int(text)
+
+
+def duration_seconds(text: str) -> float:
+    """A Go duration above zero."""
+    spelled = text.lower().removeprefix("+")
+    if len(spelled) > _DURATION_LENGTH or not re.fullmatch(f"(?:{_DURATION_PART})+", spelled):
+        raise InvalidInput(f"{quoted(text)} is not a duration such as 90s, 10m or 1h30m")
+    parts = re.findall(_DURATION_PART, spelled)
+    seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+    if not 0 < seconds <= _LONGEST_HOURS * 3600:
+        raise InvalidInput(f"{quoted(text)} must be above zero and at most {_LONGEST_HOURS}h")
+    return seconds
 
 
 def scheduler_names(text: str) -> tuple[str, ...]:

@@ -17,17 +17,18 @@ from core.engine.timers import Timers
 from core.engine.waiting import WaitingRoom
 from core.model.actions import Action, Log
 from core.model.daemonsets import DaemonSet
-from core.model.events import BindDelayed, BindRejected, Deleted, Event, Observed
+from core.model.events import BindDelayed, BindRejected, Deleted, Event, Observed, PatchRejected
 from core.model.nodes import Node
 from core.model.objects import ApiObject, ConfigMap, Namespace
 from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
 from core.model.resources import Amounts
 from core.model.services import Service
+from core.model.storage import STORAGE_KINDS
 from core.model.tracked import TrackedPod
 
 # The kinds to watch across the cluster. The settings ConfigMaps come on top.
-WATCHED: tuple[type[ApiObject], ...] = (Namespace, Service, DaemonSet, Node, Pod)
+WATCHED: tuple[type[ApiObject], ...] = (Namespace, Service, DaemonSet, Node, *STORAGE_KINDS, Pod)
 
 
 class Engine:
@@ -55,6 +56,8 @@ class Engine:
                 self._roster.bind_delayed(uid, cause)
             case BindRejected(uid, cause):
                 self._roster.bind_rejected(uid, cause)
+            case PatchRejected(target, cause):
+                self._roster.volumes.patch_rejected(target, cause)
 
     def decide(self, now: float, budget: int) -> list[Action]:
         """Try at most `budget` pods. `now` is Unix time. Call it once every watch has synced."""
@@ -108,6 +111,8 @@ class Engine:
         with Trial(self._books) as trial:
             answer = choose_node(self._books, pod)
             if isinstance(answer, Refusal):
+                if pod.claims:
+                    answer = self._roster.volumes.refused(pod, answer)
                 self._waiting.refuse(pod, answer)
                 return
             trial.charge(pod, answer)
@@ -119,6 +124,7 @@ class Engine:
         if isinstance(new, Node):
             self._actions += node_news(self._cluster.objects(Node).get(key), new)
         self._cluster.put(type(subject), key, new)
+        self._roster.volumes.changed(type(subject), key)
         if isinstance(subject, ConfigMap):
             self._configure()
 

@@ -4,6 +4,8 @@
        ^                   |
        +---- back-off <----+ BindRejected
 
+A pod with unbound claims spends the first part of *binding* in `volumes.py`.
+
 A pod takes room from `bind()` on: the watch may confirm it seconds later, and until then the next
 pod would be offered the same room. Whatever node the watch reports is accepted, ours or not.
 """
@@ -12,6 +14,7 @@ from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.daemons import Daemons
 from core.engine.timers import Timers
+from core.engine.volumes import VolumeWaits
 from core.engine.waiting import WaitingRoom
 from core.model import keys
 from core.model.actions import Action, Bind, Notify
@@ -37,6 +40,9 @@ class Roster:
         self._timers = timers
         self._actions = actions
         self._shapes = Shapes()
+        self.volumes = VolumeWaits(
+            books, waiting, timers, actions, send=self._send, queue=self._queue
+        )
 
     def observe(self, pod: Pod) -> None:
         if pod.has_ended:
@@ -57,10 +63,13 @@ class Roster:
             self._file(tracked, pod)
         if pod.spec.node_name or not self._is_ours_to_place(tracked):
             tracked.refusal = None
+        if tracked.claims:
+            self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
         self._waiting.remind(tracked)
 
     def forget(self, uid: str) -> None:
         if tracked := self.pods.pop(uid, None):
+            self.volumes.forget(tracked)
             self._timers.cancel(tracked)
             self._waiting.discard(tracked)
             self._hold_room(tracked, wanted=False)
@@ -68,16 +77,23 @@ class Roster:
                 self._books.release(tracked)
 
     def configure(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings = self.volumes.settings = settings
         for tracked in self.pods.values():
             if self._identity(tracked.pod) != (tracked.queue, tracked.application):
                 self._file(tracked, tracked.pod)
+                self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
 
     def bind(self, tracked: TrackedPod) -> None:
         """Send a pod to the node that it has just been charged to."""
         self._waiting.discard(tracked)
         self._hold_room(tracked, wanted=False)
         tracked.refusal = None
+        if tracked.claims:
+            self.volumes.begin(tracked)
+        else:
+            self._send(tracked)
+
+    def _send(self, tracked: TrackedPod) -> None:
         books = {keys.BOUND_QUEUE: tracked.queue, keys.BOUND_APPLICATION: tracked.application}
         self._actions.append(Bind(tracked.pod, tracked.node, books))
 
@@ -116,7 +132,7 @@ class Roster:
             self._queue(tracked)
 
     def _queue(self, tracked: TrackedPod) -> None:
-        if self._is_ours_to_place(tracked):
+        if self._is_ours_to_place(tracked) and (not tracked.claims or self.volumes.admits(tracked)):
             self._waiting.add(tracked)
         self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place)
 

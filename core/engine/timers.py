@@ -7,6 +7,8 @@ from core.queues.heap import Heap
 
 class Timers:
     def __init__(self) -> None:
+        # The time of the latest decision.
+        self.now = 0.0
         self._unstarted: dict[Hashable, float] = {}
         self._due: Heap[Hashable] = Heap()
         self._callbacks: dict[Hashable, Callable[[], None]] = {}
@@ -32,6 +34,7 @@ class Timers:
             self._due.discard(key)
 
     def run(self, now: float) -> None:
+        self.now = now
         for key, seconds in self._unstarted.items():
             self._due.put(key, now + seconds)
         self._unstarted.clear()

@@ -5,8 +5,10 @@ from collections.abc import Hashable
 from core.engine.sleepers import Sleepers
 from core.model.actions import Action, SayWhy
 from core.model.reasons import Refusal
+from core.model.storage import PersistentVolumeClaim
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
+from core.placement.storage.likeness import storage_likeness
 from core.placement.table import Row
 from core.queues.backlog import Backlog, Line
 
@@ -22,14 +24,15 @@ class WaitingRoom:
         self._sleepers = Sleepers(cluster.table)
         # The rows that have opened since every line was last asleep.
         self._opened: set[Row] = set()
+        # Pods that share a line because their claims are alike, by the topic of each claim.
+        self._alike: dict[Hashable, TrackedPod] = {}
 
     @property
     def is_restless(self) -> bool:
         return bool(self._cluster.news) or self._backlog.next_line() is not None
 
     def add(self, pod: TrackedPod, likeness: Hashable = None) -> Line:
-        stored = pod.pod
-        if stored.status.nominated_node_name or any(v.is_storage for v in stored.spec.volumes):
+        if pod.pod.status.nominated_node_name or (pod.storage and likeness is None):
             likeness = pod
         line = self._backlog.add(pod, likeness)
         self._sleepers.forget(line)
@@ -38,6 +41,9 @@ class WaitingRoom:
     def discard(self, pod: TrackedPod) -> None:
         if line := self._backlog.line_of(pod):
             self._backlog.remove(pod)
+            for key in pod.claims:
+                if self._alike.get(topic := (PersistentVolumeClaim, key)) is pod:
+                    del self._alike[topic]
             if not line.pods:
                 self._sleepers.forget(line)
 
@@ -57,9 +63,12 @@ class WaitingRoom:
         """Tell the pod, and those like it, and let them sleep until something could help."""
         line = self._backlog.line_of(pod)
         assert line is not None
-        if refusal.personal:
+        labels = frozenset(pod.pod.metadata.labels.items()) if refusal.personal else None
+        if pod.storage:
+            line = self._regroup(pod, line, labels)
+        elif refusal.personal:
             self.discard(pod)
-            line = self.add(pod, frozenset(pod.pod.metadata.labels.items()))
+            line = self.add(pod, labels)
         said = line.refusal if refusal.brief and line.refusal else refusal
         for each in line.newcomers if said.says_the_same(line.refusal) else line.pods:
             self.tell(each, said)
@@ -78,12 +87,30 @@ class WaitingRoom:
         if (refusal := pod.refusal) is None:
             return
         said = pod.pod.scheduled_condition
-        if said is None or (said.reason, said.message) != (refusal.reason, refusal.message):
-            self._actions.append(SayWhy(pod.pod, refusal.reason, refusal.message))
+        notes = {k: v for k, v in pod.notes.items() if pod.pod.metadata.annotations.get(k) != v}
+        if notes or not said or (said.reason, said.message) != (refusal.reason, refusal.message):
+            self._actions.append(SayWhy(pod.pod, refusal.reason, refusal.message, notes))
+
+    def _regroup(self, pod: TrackedPod, line: Line, labels: Hashable) -> Line:
+        """Put a refused pod with storage in the line of those whose claims ask for the same."""
+        topics = [(PersistentVolumeClaim, key) for key in pod.claims]
+        is_shared = any(self._alike.get(topic, pod) is not pod for topic in topics)
+        claims = None if is_shared else storage_likeness(self._cluster, pod)
+        if claims is None and topics and self._alike.get(topics[0]) is not pod:
+            return line
+        self.discard(pod)
+        if claims is None:
+            return self.add(pod)
+        self._alike.update(dict.fromkeys(topics, pod))
+        return self.add(pod, (labels, claims))
 
     def _read_news(self) -> None:
         topics = dict.fromkeys(self._cluster.news)
         self._cluster.news.clear()
+        for topic in topics if self._alike else ():
+            if pod := self._alike.get(topic):
+                self.discard(pod)
+                self.add(pod)
         for line in self._sleepers.waiting_for(topics):
             self._sleepers.forget(line)
             self._backlog.wake(line)

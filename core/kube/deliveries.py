@@ -16,8 +16,8 @@ import msgspec
 from core.kube import writes
 from core.kube.calls import Backoff, Request
 from core.kube.errors import KubeError, Unreachable, is_refusal, may_have_landed, status_of
-from core.model.actions import Bind, Notify, SayWhy
-from core.model.events import BindDelayed, BindRejected, Event
+from core.model.actions import Bind, Notify, Patch, SayWhy
+from core.model.events import BindDelayed, BindRejected, Event, PatchRejected
 from core.model.pods import Pod
 
 Reply = bytes | KubeError
@@ -30,6 +30,7 @@ class Kind(StrEnum):
     """Most urgent first."""
 
     BIND = "bind"
+    PATCH = "patch"
     CONDITION = "condition"
     EVENT = "event"
 
@@ -130,6 +131,30 @@ class BindDelivery(Delivery):
 
     def _gone(self) -> Verdict:
         return Verdict(Outcome.OBSOLETE, event=BindRejected(self._uid, "the pod is gone"))
+
+
+class PatchDelivery(Delivery):
+    """It is guarded by a version, so sending it again after a lost reply does no harm."""
+
+    KIND = Kind.PATCH
+    BACKOFF = Backoff(1, 10)
+
+    def __init__(self, patch: Patch) -> None:
+        self._patch = patch
+        self.key = patch.target.metadata.uid
+        self.subject = patch.target.metadata.key
+
+    def request(self, now: float) -> Request:
+        return writes.patch(self._patch)
+
+    def judge(self, reply: Reply, now: float) -> Verdict:
+        if isinstance(reply, bytes):
+            return _OK
+        if status_of(reply) in (404, 409):
+            return Verdict(Outcome.OBSOLETE)
+        if is_refusal(reply):
+            return Verdict(Outcome.REFUSED, reply, PatchRejected(self._patch.target, str(reply)))
+        return Verdict(Outcome.RETRIED, reply)
 
 
 class ConditionDelivery(Delivery):

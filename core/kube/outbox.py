@@ -4,8 +4,9 @@ A transport calls `add` for each action and `observe` for each watched change, s
 gives, hands each reply to `settle`, and calls `take` again after any of those or at `wake_at`.
 `now` is from any monotonic clock.
 
-Binds go first. Conditions, then Events, trickle while any bind is under way and run a few at a
-time otherwise. Only Events are ever dropped for room; the rest is bounded by the number of pods.
+Binds go first, then the patches that lead up to one. Conditions, then Events, trickle while any of
+those is under way and run a few at a time otherwise. Only Events are ever dropped for room; the
+rest is bounded by the number of objects.
 """
 
 import heapq
@@ -25,12 +26,13 @@ from core.kube.deliveries import (
     EventDelivery,
     Kind,
     Outcome,
+    PatchDelivery,
     Reply,
     Verdict,
 )
 from core.kube.errors import KubeError, is_refusal, may_have_landed
 from core.kube.watch import Change
-from core.model.actions import Bind, Notify, SayWhy
+from core.model.actions import Bind, Notify, Patch, SayWhy
 from core.model.events import Deleted, Event
 from core.model.pods import Pod
 
@@ -76,7 +78,8 @@ class Outbox:
         self._instance = instance
         self._random = random or Random()
         self._lanes = {kind: _Lane() for kind in Kind}
-        self._binds, self._conditions, self._events = self._lanes.values()
+        self._binds, self._patches, self._conditions, self._events = self._lanes.values()
+        self._urgent = (self._binds, self._patches)
         self._later: list[tuple[float, int, Delivery]] = []
         self._serial = count()
         self._others_sent = 0
@@ -84,17 +87,19 @@ class Outbox:
 
     @property
     def binds_queued(self) -> int:
-        """Binds that wait only for their turn."""
-        return len(self._binds.ready)
+        """Binds and patches that wait only for their turn."""
+        return len(self._binds.ready) + len(self._patches.ready)
 
     def unfinished(self, kind: Kind) -> int:
         return len(self._lanes[kind].live)
 
-    def add(self, action: Bind | SayWhy | Notify, unix_seconds: float) -> None:
+    def add(self, action: Bind | Patch | SayWhy | Notify, unix_seconds: float) -> None:
         match action:
             case Bind():
                 self._conditions.cancel(action.pod.metadata.uid)
                 self._binds.put(BindDelivery(action))
+            case Patch():
+                self._patches.put(PatchDelivery(action))
             case SayWhy():
                 self._conditions.put(ConditionDelivery(action, unix_seconds))
             case Notify():
@@ -115,8 +120,9 @@ class Outbox:
             if lane.live.get(delivery.key) is delivery:
                 lane.put(delivery)
         taken = []
-        while self._binds.in_flight < BINDS_IN_FLIGHT and self._binds.is_open(now):
-            taken.append(self._binds.send(now))
+        for lane in self._urgent:
+            while self._urgent_in_flight() < BINDS_IN_FLIGHT and lane.is_open(now):
+                taken.append(lane.send(now))
         while now >= self._others_at() and (other := self._next_other(now)):
             taken.append(other.send(now))
             self._others_sent += 1
@@ -127,8 +133,9 @@ class Outbox:
     def wake_at(self) -> float | None:
         """When `take` would give more though nothing else has happened."""
         due = self._later[0][0] if self._later else inf
-        if self._binds.ready and self._binds.in_flight < BINDS_IN_FLIGHT:
-            due = min(due, self._binds.paused_until)
+        for lane in self._urgent:
+            if lane.ready and self._urgent_in_flight() < BINDS_IN_FLIGHT:
+                due = min(due, lane.paused_until)
         for lane in (self._conditions, self._events):
             if lane.ready:
                 due = min(due, max(lane.paused_until, self._others_at()))
@@ -169,11 +176,14 @@ class Outbox:
             lane.cancel(next(reversed(lane.ready)))
             self.outcomes[Kind.EVENT, Outcome.DROPPED] += 1
 
+    def _urgent_in_flight(self) -> int:
+        return self._binds.in_flight + self._patches.in_flight
+
     def _others_at(self) -> float:
         """The earliest time for one more condition or Event."""
         if self._conditions.in_flight + self._events.in_flight >= OTHERS_IN_FLIGHT:
             return inf
-        return self._trickle_at if self._binds.in_flight or self._binds.ready else -inf
+        return self._trickle_at if self._urgent_in_flight() or self.binds_queued else -inf
 
     def _next_other(self, now: float) -> _Lane | None:
         events_turn = self._others_sent % _EVENT_TURN == _EVENT_TURN - 1

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from msgspec.json import encode
 
 from core.kube.calls import JSON, STRATEGIC_MERGE, Request
-from core.model.actions import Bind, Notify, SayWhy
+from core.model.actions import Bind, Notify, Patch, SayWhy
+from core.model.objects import ApiObject
 from core.model.pods import Pod
 
 # The API server abandons a write after this long, which bounds how late a lost one can land.
@@ -49,11 +50,15 @@ def condition(say: SayWhy, now: float) -> Request:
     }
     if before is None or before.status != "False":
         said["lastTransitionTime"] = _time(now, "seconds")
-    body = {
-        "metadata": {"resourceVersion": meta.resource_version},
-        "status": {"conditions": [said]},
-    }
-    return _request("PATCH", f"{_path(say.pod)}/status", body, STRATEGIC_MERGE)
+    notes = {"metadata": {"annotations": say.annotations}} if say.annotations else {}
+    return patch(Patch(say.pod, {**notes, "status": {"conditions": [said]}}, "status"))
+
+
+def patch(order: Patch) -> Request:
+    version = {"resourceVersion": order.target.metadata.resource_version}
+    body = order.changes | {"metadata": order.changes.get("metadata", {}) | version}
+    path = f"{_path(order.target)}/{order.subresource}".rstrip("/")
+    return _request("PATCH", path, body, STRATEGIC_MERGE)
 
 
 def event(notify: Notify, now: float, *, serial: int, count: int, instance: str) -> Request:
@@ -92,8 +97,8 @@ def _request(method: str, path: str, body: object = None, content_type: str = JS
     return Request(method, path, DEADLINE_SECONDS, encoded, content_type)
 
 
-def _path(pod: Pod) -> str:
-    return Pod.path(pod.metadata.namespace, pod.metadata.name)
+def _path(target: ApiObject) -> str:
+    return target.path(target.metadata.namespace, target.metadata.name)
 
 
 def _time(now: float, precision: str) -> str:

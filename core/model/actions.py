@@ -1,6 +1,7 @@
 """Orders that the engine gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from core.model.objects import ApiObject
 from core.model.pods import Pod
@@ -27,6 +28,21 @@ class SayWhy:
     pod: Pod
     reason: Reason
     message: str
+    # Set in the same write. `None` removes one.
+    annotations: dict[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    """Change exactly this version of an object, by a strategic merge patch.
+
+    A later order for the same object replaces this one. The watch tells of a write that lands, and
+    of an object that had changed or gone. `PatchRejected` tells of any other end.
+    """
+
+    target: ApiObject
+    changes: dict[str, Any]
+    subresource: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,4 +64,4 @@ class Log:
     warning: bool = False
 
 
-Action = Bind | SayWhy | Notify | Log
+Action = Bind | Patch | SayWhy | Notify | Log

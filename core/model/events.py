@@ -35,4 +35,12 @@ class BindRejected:
     cause: str
 
 
-Event = Observed | Deleted | BindDelayed | BindRejected
+@dataclass(frozen=True, slots=True)
+class PatchRejected:
+    """The API server refused a `Patch`, though the object had not changed."""
+
+    target: ApiObject
+    cause: str
+
+
+Event = Observed | Deleted | BindDelayed | BindRejected | PatchRejected

@@ -24,3 +24,16 @@ MIRROR = "kubernetes.io/config.mirror"
 # On pods, written with the Binding: the books that a restart reads back.
 BOUND_QUEUE = "corral/queue"
 BOUND_APPLICATION = "corral/application"
+
+# On pods that wait for a volume, so that a restart resets neither the count nor the clock.
+VOLUME_ATTEMPTS = "corral/volume-attempts"
+VOLUME_DEADLINE = "corral/volume-deadline"
+VOLUME_NODES = "corral/volume-nodes"
+
+# On claims, volumes and CSINodes. All but the last are Kubernetes' own.
+BETA_STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+OUR_SELECTED_NODE = "corral/selected-node"

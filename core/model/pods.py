@@ -2,6 +2,7 @@
 
 import msgspec
 
+from core.model.disks import Disks
 from core.model.objects import ApiObject, Value
 from core.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 from core.model.taints import Toleration
@@ -82,24 +83,19 @@ class Present(Value, frozen=True):
     """A part of the spec that matters only for being there."""
 
 
-class Volume(Value, frozen=True):
+class ClaimSource(Value, frozen=True):
+    claim_name: str = ""
+
+
+class Volume(Disks, frozen=True):
     name: str = ""
-    persistent_volume_claim: Present | None = None
+    persistent_volume_claim: ClaimSource | None = None
     ephemeral: Present | None = None
-    aws_elastic_block_store: Present | None = None
-    azure_disk: Present | None = None
-    azure_file: Present | None = None
-    cinder: Present | None = None
-    gce_persistent_disk: Present | None = None
-    iscsi: Present | None = None
-    portworx_volume: Present | None = None
-    rbd: Present | None = None
-    vsphere_volume: Present | None = None
 
     @property
     def is_storage(self) -> bool:
         """False for config maps, secrets and the like, which any node can mount."""
-        return self != Volume(self.name)
+        return self != Volume(name=self.name)
 
 
 class PodSpec(Value, frozen=True):

@@ -11,6 +11,7 @@ class Reason(StrEnum):
     # Autoscalers buy nodes for this reason and no other.
     UNSCHEDULABLE = "Unschedulable"
     WAITING_FOR_TURN = "WaitingForTurn"
+    WAITING_FOR_VOLUME = "WaitingForVolume"
     UNSUPPORTED = "Unsupported"
     SCHEDULER_ERROR = "SchedulerError"
 

@@ -1,10 +1,10 @@
 """A pod as the engine keeps it: the stored object, and what has been decided about it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from core.model.errors import InvalidInput
-from core.model.pods import Pod
+from core.model.pods import Pod, Volume
 from core.model.reasons import Refusal
 from core.model.resources import Amounts, request_of
 from core.model.shapes import Shape
@@ -27,6 +27,21 @@ class TrackedPod:
     rejected_binds: int = 0
     # Where it was sent before and could not start. Any other node is preferred.
     tried_nodes: frozenset[str] = frozenset()
+    # Annotations to be written along with its condition. `None` removes one.
+    notes: dict[str, str | None] = field(default_factory=dict)
+    # A pod's volumes never change. Each claim's key comes with whether it is ephemeral.
+    storage: list[Volume] = field(init=False)
+    claims: dict[str, bool] = field(init=False)
+
+    def __post_init__(self) -> None:
+        meta = self.pod.metadata
+        self.storage = [volume for volume in self.pod.spec.volumes if volume.is_storage]
+        self.claims = {}
+        for volume in self.storage:
+            if volume.ephemeral is not None:
+                self.claims[f"{meta.key}-{volume.name}"] = True
+            elif source := volume.persistent_volume_claim:
+                self.claims.setdefault(f"{meta.namespace}/{source.claim_name}", False)
 
     @property
     def is_daemon(self) -> bool:

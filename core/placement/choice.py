@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
@@ -16,6 +17,7 @@ from core.placement.table import Row
 from core.placement.veto import Veto
 
 _ROUNDING = 1e-9
+_FEW_ROWS = 8
 
 
 def best_node(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
@@ -65,6 +67,12 @@ def _refusal(cluster: Cluster, pod: TrackedPod, answers: list[Sequence[Veto]]) -
                 remaining &= veto.allowed
                 topics.update(veto.topics)
                 personal |= veto.personal
+    # Volumes often tie a pod to a few nodes, or to none yet. Room elsewhere is then no news to it.
+    if tied := bool(pod.storage) and np.count_nonzero(curable) <= _FEW_ROWS:
+        every = [veto for vetoes in answers for veto in vetoes]
+        rows = map(cluster.table.row_at, np.flatnonzero(curable).tolist())
+        topics.update((Node,), rows, *(veto.topics for veto in every))
+        personal = any(veto.personal for veto in every)
     numbers = tuple((cause, int(np.count_nonzero(rows))) for cause, rows in sorted(counts.items()))
     causes = ", ".join(f"{count} {cause}" for cause, count in numbers)
     total = np.count_nonzero(present)
@@ -74,7 +82,7 @@ def _refusal(cluster: Cluster, pod: TrackedPod, answers: list[Sequence[Veto]]) -
         numbers,
         eviction_could_help=bool(np.count_nonzero(curable)),
         new_node_could_help=not pod.shape.pinned_node,
-        waits_for_room=True,
+        waits_for_room=not tied,
         topics=frozenset(topics),
         personal=personal,
     )

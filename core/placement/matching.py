@@ -7,7 +7,7 @@ import numpy as np
 from core.model.pods import PodSpec
 from core.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
 from core.model.taints import Toleration, repelling
-from core.placement.columns import MISSING, Mask
+from core.placement.columns import MISSING, Column, Mask
 from core.placement.table import NodeTable
 
 
@@ -54,15 +54,14 @@ def nodes_labelled(table: NodeTable, requirements: tuple[Requirement, ...]) -> M
     def compute() -> Mask:
         mask = table.present.copy()
         for requirement in requirements:
-            mask &= _labelled(table, requirement)
+            mask &= meeting(table.label(requirement.key), requirement)
         return mask
 
     return table.memo(requirements, compute)
 
 
-def _labelled(table: NodeTable, requirement: Requirement) -> Mask:
+def meeting(column: Column[str], requirement: Requirement) -> Mask:
     # A label such as the host name has a value for each node, too many to ask about one by one.
-    column = table.label(requirement.key)
     match requirement.operator:
         case "In":
             return column.among(requirement.values)

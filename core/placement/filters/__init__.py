@@ -8,6 +8,10 @@ from core.placement.filters import (
     spread,
     taints,
     unsupported,
+    volume_binding,
+    volume_limits,
+    volume_restrictions,
+    volume_zone,
 )
 from core.placement.veto import Filter
 
@@ -19,6 +23,10 @@ FILTERS: tuple[Filter, ...] = (
     node_affinity.check,
     host_ports.check,
     resources.check,
+    volume_restrictions.check,
+    volume_limits.check,
+    volume_binding.check,
+    volume_zone.check,
     spread.check_labels,
     spread.check_skew,
     pod_affinity.check_affinity,

@@ -14,7 +14,6 @@ _FIELDS: dict[str, Callable[[PodSpec], object]] = {
     "spec.tolerations with the operator Gt or Lt": lambda spec: any(
         toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations
     ),
-    "spec.volumes with storage": lambda spec: any(volume.is_storage for volume in spec.volumes),
 }
 
 

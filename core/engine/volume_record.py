@@ -1,0 +1,51 @@
+"""What a pod has been through for its volumes. It is kept on the pod, for the next scheduler.
+
+A tenant can write these annotations too, so a value that makes no sense counts as absent.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from core.model import keys
+from core.model.pods import Pod
+
+_MOST_NODES = 32
+_NODE_NAME = re.compile(r"[-.a-z0-9]{1,253}")
+
+
+@dataclass(slots=True)
+class VolumeRecord:
+    timeouts: int = 0
+    # Unix time at which the attempt under way times out.
+    deadline: float | None = None
+    nodes: tuple[str, ...] = ()
+    # Attempts that ended for any cause. It only paces the retries, and is not stored.
+    setbacks: int = 0
+
+    @classmethod
+    def read(cls, pod: Pod) -> "VolumeRecord":
+        stored, record = pod.metadata.annotations, cls()
+        if re.fullmatch(r"[0-9]{1,9}", count := stored.get(keys.VOLUME_ATTEMPTS, "").strip()):
+            record.timeouts = int(count)
+        with suppress(ValueError):
+            deadline = datetime.fromisoformat(stored.get(keys.VOLUME_DEADLINE, "").strip())
+            if deadline.tzinfo:
+                record.deadline = max(0, deadline.timestamp())
+        names = stored.get(keys.VOLUME_NODES, "").split(",")[-_MOST_NODES:]
+        record.nodes = tuple(filter(_NODE_NAME.fullmatch, names))
+        return record
+
+    def tried(self, node: str) -> None:
+        self.nodes = (*(each for each in self.nodes if each != node), node)[-_MOST_NODES:]
+
+    def annotations(self) -> dict[str, str | None]:
+        deadline = None
+        if self.deadline is not None:
+            deadline = datetime.fromtimestamp(self.deadline, UTC).isoformat(timespec="milliseconds")
+        return {
+            keys.VOLUME_ATTEMPTS: str(self.timeouts) if self.timeouts else None,
+            keys.VOLUME_DEADLINE: deadline,
+            keys.VOLUME_NODES: ",".join(self.nodes) or None,
+        }

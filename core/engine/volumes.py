@@ -1,0 +1,265 @@
+"""Pods between the choice of a node and their Binding, while their claims are being bound.
+
+    charged --begin()--> attempt --every claim is bound--> Binding
+                          |   +--timed out for the last time--> Failed
+    waiting <--back-off---+ timed out, or the node, a claim or a volume fell through
+
+A pod keeps its room for the whole attempt. Only timeouts count towards failing it.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from core.config.settings import Settings
+from core.engine.books import Books
+from core.engine.timers import Timers
+from core.engine.volume_record import VolumeRecord
+from core.engine.volume_writes import VolumeWrites, is_pinned_by_us
+from core.engine.waiting import WaitingRoom
+from core.model.actions import Action, Notify, Patch
+from core.model.nodes import Node
+from core.model.objects import ApiObject
+from core.model.pods import Pod
+from core.model.reasons import Reason, Refusal
+from core.model.storage import PersistentVolume, PersistentVolumeClaim
+from core.model.tracked import TrackedPod
+from core.placement.filters import node_affinity, taints, volume_binding, volume_zone
+from core.placement.storage.claims import claims_of, named, waiting_for
+from core.placement.storage.stock import Stock
+
+FAILED = "VolumeBindFailed"
+
+# Most volumes come within this time, and their pods are spared a condition and an Event.
+_QUIET_SECONDS = 2
+_LONGEST_BACKOFF_SECONDS = 30
+# What can turn against a pod while it holds its room.
+_RECHECKED = (
+    taints.check_cordon,
+    taints.check,
+    node_affinity.check,
+    volume_binding.check,
+    volume_zone.check,
+)
+
+_Subject = tuple[type[ApiObject], str]
+
+
+class VolumeWaits:
+    def __init__(
+        self,
+        books: Books,
+        waiting: WaitingRoom,
+        timers: Timers,
+        actions: list[Action],
+        *,
+        send: Callable[[TrackedPod], None],
+        queue: Callable[[TrackedPod], None],
+    ) -> None:
+        self._books = books
+        self._cluster = books.cluster
+        self._waiting = waiting
+        self._timers = timers
+        self._actions = actions
+        self._send = send
+        self._queue = queue
+        self._writes = VolumeWrites(books.cluster, actions)
+        self._records: dict[TrackedPod, VolumeRecord] = {}
+        # Each attempt under way, with the objects that it rests on.
+        self._attempts: dict[TrackedPod, set[_Subject]] = {}
+        self._watchers: dict[_Subject, dict[TrackedPod, None]] = {}
+        # Pods that are to be failed, with the message.
+        self._failing: dict[TrackedPod, str] = {}
+        self.settings = Settings()
+
+    def admits(self, pod: TrackedPod) -> bool:
+        """Whether a pod with claims may stand in line. It learns here what it has tried before."""
+        pod.tried_nodes = frozenset(self._record(pod).nodes)
+        return pod not in self._failing
+
+    def begin(self, pod: TrackedPod) -> None:
+        """Send a pod that has just been charged, once its claims are bound."""
+        claims = self._cluster.objects(PersistentVolumeClaim)
+        if all(claims[key].is_bound for key in pod.claims):
+            self._send(pod)
+            return
+        holds = self._cluster.index(Stock).commit(pod)
+        record, now = self._record(pod), self._timers.now
+        # Pods that share a claim time out together, or each would keep it pinned for the other.
+        sharers = [self._record(other).deadline for hold in holds for other in hold.pods]
+        deadline = now + self.settings.volume_bind_seconds
+        record.deadline = deadline = min([deadline, *(d for d in sharers if d is not None)])
+        pod.notes = record.annotations()
+        self._attempts[pod] = set()
+        if deadline <= now:
+            self._time_out(pod)
+            return
+        self._timers.after(deadline - now, (pod, "deadline"), partial(self._time_out, pod))
+        said = pod.pod.scheduled_condition
+        if record.setbacks or (said and said.reason != Reason.WAITING_FOR_VOLUME):
+            self._say_waiting(pod)
+        else:
+            quiet = min(_QUIET_SECONDS, (deadline - now) / 4)
+            self._timers.after(quiet, (pod, "say"), partial(self._say_waiting, pod))
+        self._watch(pod, (Node, pod.node))
+        for key in pod.claims:
+            self._watch(pod, (PersistentVolumeClaim, key))
+        for hold in holds:
+            if hold.volume:
+                self._watch(pod, (PersistentVolume, hold.volume))
+        self._review(pod)
+
+    def refused(self, pod: TrackedPod, refusal: Refusal) -> Refusal:
+        """A node that we chose earlier, perhaps before a restart, must not strand the pod."""
+        if refusal.reason is not Reason.UNSCHEDULABLE:
+            return refusal
+        if (record := self._record(pod)).deadline is not None:
+            record.deadline = None
+            pod.notes = record.annotations()
+        claims = self._cluster.objects(PersistentVolumeClaim)
+        ours = [key for key in pod.claims if key in claims and is_pinned_by_us(claims[key])]
+        if freed := [key for key in ours if self._writes.unpin(key)]:
+            return waiting_for(freed[0], "is being freed from a node that cannot take the pod")
+        return refusal
+
+    def pod_changed(self, pod: TrackedPod, *, is_ours_to_place: bool) -> None:
+        if pod.pod.spec.node_name or not is_ours_to_place:
+            was_waiting = pod in self._attempts
+            self.forget(pod)
+            if was_waiting and pod.is_binding:
+                self._books.release(pod)
+        elif pod in self._failing:
+            self._fail(pod)
+
+    def forget(self, pod: TrackedPod) -> None:
+        """Its claims are left as they are, for a pod that replaces it."""
+        self._end(pod)
+        self._records.pop(pod, None)
+        self._failing.pop(pod, None)
+        self._timers.cancel((pod, "fail"))
+
+    def changed(self, kind: type[ApiObject], key: str) -> None:
+        for pod in list(self._watchers.get((kind, key), ())):
+            self._review(pod)
+        if kind is PersistentVolumeClaim:
+            self._writes.claim_changed(key)
+
+    def patch_rejected(self, target: ApiObject, cause: str) -> None:
+        key = target.metadata.key
+        if isinstance(target, Pod):
+            for pod in self._failing:
+                if pod.pod.metadata.uid == target.metadata.uid:
+                    retry = partial(self._fail, pod)
+                    self._timers.after(_LONGEST_BACKOFF_SECONDS, (pod, "fail"), retry)
+            return
+        if isinstance(target, PersistentVolumeClaim):
+            self._writes.rejected(key)
+        for pod in list(self._watchers.get((type(target), key), ())):
+            message = f"A write for this pod's volumes failed, and is being retried: {cause}"
+            self._retry(pod, Refusal(Reason.SCHEDULER_ERROR, message))
+
+    def _review(self, pod: TrackedPod) -> None:
+        """Move an attempt on, after any change to something that it rests on."""
+        row = self._cluster.table.by_name[pod.node]
+        if row.node is None:
+            self._setback(pod, f"Node {pod.node} went away while volumes were being bound")
+            return
+        stored = self._cluster.objects(PersistentVolumeClaim)
+        volumes = [stored[key].spec.volume_name for key in pod.claims if key in stored]
+        unseen = [n for n in volumes if n and n not in self._cluster.objects(PersistentVolume)]
+        for name in unseen:
+            self._watch(pod, (PersistentVolume, name))
+        if any(key not in stored or stored[key].metadata.deletion_timestamp for key in pod.claims):
+            refusal = claims_of(self._cluster, pod)
+            assert isinstance(refusal, Refusal)
+            self._retry(pod, refusal)
+            return
+        for hold in self._cluster.index(Stock).holds_of[pod]:
+            claim = stored[hold.claim]
+            if not claim.spec.volume_name and (fault := self._writes.pursue(hold, claim)):
+                self._setback(pod, f"{named(hold.claim)} {fault}")
+                return
+        if unseen or not all(stored[key].is_bound for key in pod.claims):
+            return
+        for check in _RECHECKED:
+            answer = check(self._cluster, pod)
+            if isinstance(answer, Refusal) or not all(veto.allowed[row.index] for veto in answer):
+                self._setback(pod, f"Its claims are bound, but {pod.node} no longer suits the pod")
+                return
+        self._end(pod)
+        self._record(pod).deadline = None
+        pod.refusal = None
+        self._send(pod)
+
+    def _say_waiting(self, pod: TrackedPod) -> None:
+        message = f"Waiting for {self._late_claims(pod)} to be bound, with room held on {pod.node}."
+        self._waiting.tell(pod, Refusal(Reason.WAITING_FOR_VOLUME, message))
+
+    def _time_out(self, pod: TrackedPod) -> None:
+        record, limit = self._record(pod), self.settings.volume_bind_attempts
+        record.timeouts += 1
+        count = f"attempt {record.timeouts}" + (f" of {limit}" if limit else "")
+        cause = f"Timed out waiting for {self._late_claims(pod)} on {pod.node} ({count})"
+        if not limit or record.timeouts < limit:
+            self._setback(pod, cause)
+            return
+        self._give_back(pod)
+        pod.refusal = None
+        self._failing[pod] = message = f"{cause}."
+        self._actions.append(Notify(pod.pod, FAILED, "Scheduling", message, warning=True))
+        self._fail(pod)
+
+    def _fail(self, pod: TrackedPod) -> None:
+        why = {"reason": FAILED, "message": self._failing[pod]}
+        condition = {"type": "PodScheduled", "status": "False", **why}
+        changes: dict[str, object] = {
+            "metadata": {"annotations": pod.notes},
+            "status": {"phase": "Failed", "conditions": [condition], **why},
+        }
+        self._actions.append(Patch(pod.pod, changes, "status"))
+
+    def _setback(self, pod: TrackedPod, cause: str) -> None:
+        self._retry(pod, Refusal(Reason.WAITING_FOR_VOLUME, f"{cause}. It will be tried again."))
+
+    def _retry(self, pod: TrackedPod, refusal: Refusal) -> None:
+        self._give_back(pod)
+        self._waiting.tell(pod, refusal)
+        record = self._record(pod)
+        seconds = min(2 ** min(record.setbacks, 8), _LONGEST_BACKOFF_SECONDS)
+        record.setbacks += 1
+        self._timers.after(seconds, pod, partial(self._queue, pod))
+
+    def _give_back(self, pod: TrackedPod) -> None:
+        record = self._record(pod)
+        record.deadline = None
+        record.tried(pod.node)
+        pod.notes = record.annotations()
+        claims = [hold.claim for hold in self._cluster.index(Stock).holds_of[pod] if hold.node]
+        self._end(pod)
+        self._books.release(pod)
+        for key in claims:
+            self._writes.unpin(key)
+
+    def _end(self, pod: TrackedPod) -> None:
+        if (subjects := self._attempts.pop(pod, None)) is None:
+            return
+        self._cluster.index(Stock).let_go(pod)
+        self._timers.cancel((pod, "deadline"))
+        self._timers.cancel((pod, "say"))
+        for subject in subjects:
+            del self._watchers[subject][pod]
+            if not self._watchers[subject]:
+                del self._watchers[subject]
+
+    def _watch(self, pod: TrackedPod, subject: _Subject) -> None:
+        self._attempts[pod].add(subject)
+        self._watchers.setdefault(subject, {})[pod] = None
+
+    def _late_claims(self, pod: TrackedPod) -> str:
+        stored = self._cluster.objects(PersistentVolumeClaim)
+        late = [key for key in pod.claims if not stored[key].is_bound]
+        return ", ".join(map(named, late or pod.claims))
+
+    def _record(self, pod: TrackedPod) -> VolumeRecord:
+        if pod not in self._records:
+            self._records[pod] = VolumeRecord.read(pod.pod)
+        return self._records[pod]
