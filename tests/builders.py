@@ -75,3 +75,45 @@ def settings(data, name="corral-config"):
         "metadata": metadata(name, "corral"),
         "data": data,
     }
+
+
+def claim(name, class_name="fast", *, size="1Gi", namespace="default", annotations=None, **spec):
+    wanted = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": metadata(name, namespace, None, annotations),
+        "spec": {"storageClassName": class_name, **wanted, **spec},
+    }
+
+
+def volume(name, class_name="fast", *, size="1Gi", on=None, labels=None, **spec):
+    """`on` maps a node label to the values from which the volume can be used."""
+    offered = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": size}}
+    if on:
+        wanted = [{"key": key, "operator": "In", "values": values} for key, values in on.items()]
+        offered["nodeAffinity"] = {
+            "required": {"nodeSelectorTerms": [{"matchExpressions": wanted}]}
+        }
+    csi = {"driver": "disks.example.com", "volumeHandle": name}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": metadata(name, None, labels),
+        "spec": {"storageClassName": class_name, "csi": csi, **offered, **spec},
+        "status": {"phase": "Available"},
+    }
+
+
+def storage_object(kind, name, namespace=None, **fields):
+    meta = metadata(name, namespace)
+    return {"apiVersion": "storage.k8s.io/v1", "kind": kind, "metadata": meta, **fields}
+
+
+def storage_class(name="fast", provisioner="disks.example.com", **fields):
+    fields = {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer", **fields}
+    return storage_object("StorageClass", name, **fields)
+
+
+def mounts(*claims):
+    return [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]

@@ -86,6 +86,7 @@ def sandbox(
 
 def _start(stack: ExitStack, console: "Console") -> "Sandbox":
     from core.sandbox import binaries
+    from core.sandbox.provisioner import storage_class
     from core.sandbox.sandbox import Sandbox
 
     if not binaries.is_installed():
@@ -99,6 +100,9 @@ def _start(stack: ExitStack, console: "Console") -> "Sandbox":
         box.start_webhook()
         box.start_scheduler()
         box.start_kubelets()
+    with _step(console, "Starting the simulated provisioner"):
+        box.api.create(storage_class("sandbox"))
+        box.start_provisioner()
     return box
 
 

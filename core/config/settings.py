@@ -14,10 +14,10 @@ from core.model.objects import ConfigMap
 class Settings:
     scheduler_names: tuple[str, ...] = ("corral", "yunikorn")
     unique_application_ids: bool = False
-    volume_bind_seconds: float = 600
-    volume_bind_attempts: int = 3
     node_selector: pools.Selector = ()
     tolerations: tuple[pools.PoolToleration, ...] = ()
+    volume_bind_seconds: float = 600
+    volume_bind_attempts: int = 3
 
     @property
     def default_pool(self) -> pools.NodePool:

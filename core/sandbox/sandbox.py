@@ -210,6 +210,14 @@ class Sandbox:
         self.kubelets = process
         return process
 
+    def start_provisioner(self) -> Process:
+        """It serves StorageClasses like `provisioner.storage_class`, beside the controllers."""
+        argv = [*_python("core.sandbox.provisioner"), self.kubeconfig]
+        process = self.spawn("provisioner", argv)
+        process.wait_until(lambda: b"ready\n" in process.log.read_bytes())
+        self.provisioner = process
+        return process
+
     def start_autoscaler(self, template: Json, max_nodes: int) -> Process:
         """It adds copies of the node `template`, named after it, for `Unschedulable` pods."""
         token_file = self.dir / "autoscaler-token"

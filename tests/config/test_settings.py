@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from core.config import values
 from core.config.configmaps import MAX_UNZIPPED_BYTES
 from core.config.settings import KEYS, Settings, read_settings, salvage_settings
 from core.model.errors import InvalidInput
@@ -93,3 +94,16 @@ def test_salvage_keeps_the_good_values():
 def test_every_key_is_documented():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert [key for key in KEYS if f"| `{key}` |" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("10m", 600), ("1h30m", 5400), ("1.5S", 1.5), ("250ms", 0.25)]
+)
+def test_durations_are_read_as_in_go(text, seconds):
+    assert values.duration_seconds(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "10", "0s", "-1m", "1d", "1 m", "9" * 30 + "h"])
+def test_a_bad_duration_is_refused(text):
+    with pytest.raises(InvalidInput, match=r"duration|above zero"):
+        values.duration_seconds(text)

@@ -10,8 +10,8 @@ from core.kube.deliveries import Kind, Outcome
 from core.kube.errors import ApiError, Unreachable
 from core.kube.outbox import Outbox
 from core.kube.writes import SERVER_TIMEOUT_SECONDS
-from core.model.actions import Bind, Notify, SayWhy
-from core.model.events import BindDelayed, BindRejected, Deleted, Observed
+from core.model.actions import Bind, Notify, Patch, SayWhy
+from core.model.events import BindDelayed, BindRejected, Deleted, Observed, PatchRejected
 from core.model.nodes import Node
 from core.model.pods import Pod
 from core.model.reasons import Reason
@@ -273,3 +273,16 @@ def test_a_bind_is_rejected_exactly_when_it_never_lands(seed):
             rejected.add(event.uid)
 
     assert rejected == set(names) - lands_at.keys()
+
+
+def test_a_patch_is_guarded_and_sent_again_until_it_is_answered():
+    driver = Driver(Patch(pod(), {"metadata": {"labels": {"a": "b"}}}, "status"))
+    assert driver.reply(LOST) is None
+    assert driver.reply(CONFLICT) is None
+    assert driver.request.path.startswith("/api/v1/namespaces/default/pods/p/status?")
+    assert driver.body == {"metadata": {"labels": {"a": "b"}, "resourceVersion": "7"}}
+    assert driver.take() == []
+
+
+def test_the_engine_hears_of_a_refused_patch():
+    assert Driver(Patch(pod(), {})).reply(DENIED) == PatchRejected(pod(), str(DENIED))

@@ -5,7 +5,7 @@ the pod lets go, so a trial needs no more than that. Pods that share a claim sha
 Nothing here is written to the cluster.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -59,6 +59,8 @@ class Stock(Index):
         self._numbers: dict[str, int] = {}
         self._names: list[str] = []
         self._spare_numbers: list[int] = []
+        # A charge asks what its filter just did. Any change to an object or a hold makes it stale.
+        self._last_match: tuple[object, list[Numbers | None]] | None = None
 
     def selected_node(self, claim: PersistentVolumeClaim) -> str | None:
         hold = self.holds.get(claim.metadata.key)
@@ -79,11 +81,17 @@ class Stock(Index):
                 return volume
         return None
 
-    def match(self, claims: Sequence[PersistentVolumeClaim]) -> Iterator[Numbers | None]:
+    def match(self, claims: list[PersistentVolumeClaim]) -> list[Numbers | None]:
         """For each claim in turn, the rank of the volume that it would get on each node.
 
         That is the smallest one that the claims before it leave. `None` is for no volume anywhere.
         """
+        question = claims, self.cluster.table.size
+        if self._last_match is None or self._last_match[0] != question:
+            self._last_match = question, list(self._match(claims))
+        return self._last_match[1]
+
+    def _match(self, claims: list[PersistentVolumeClaim]) -> Iterator[Numbers | None]:
         taken: dict[str, list[Numbers]] = {}
         for claim in claims:
             best = None
@@ -122,6 +130,7 @@ class Stock(Index):
                 self.holds_of.setdefault(pod, []).append(self._take(hold, pod))
 
     def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        self._last_match = None
         if isinstance(new, Node):
             self._free.node_changed(new)
         if isinstance(old, PersistentVolume):
@@ -153,6 +162,7 @@ class Stock(Index):
         ]
 
     def _take(self, wanted: Hold, pod: TrackedPod) -> Hold:
+        self._last_match = None
         hold = self.holds.setdefault(wanted.claim, wanted)
         hold.pods[pod] = None
         if hold.volume:
@@ -162,6 +172,7 @@ class Stock(Index):
 
     def _drop_holds(self, pod: TrackedPod) -> None:
         for hold in self.holds_of.pop(pod, ()):
+            self._last_match = None
             del hold.pods[pod]
             if not hold.pods:
                 del self.holds[hold.claim]

@@ -9,16 +9,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import msgspec
 
 from core.kube.blocking import BlockingClient
-from core.kube.calls import JSON, STRATEGIC_MERGE
 from core.kube.credentials import Credentials
-from core.kube.errors import ApiError, KubeError
 from core.kube.watch import Change, Watch
 from core.model.nodes import Node
+from core.sandbox.calls import call
 from core.sandbox.kubelets.lifecycle import Kubelets
 from core.sandbox.kubelets.pods import BoundPod
 from core.sandbox.kubelets.writes import Write
@@ -26,7 +25,6 @@ from core.sandbox.kubelets.writes import Write
 log = logging.getLogger(__name__)
 
 _WRITERS = 12
-_RETRY_SECONDS = 0.5
 _RELIST_POLL_SECONDS = 0.1
 _LONGEST_SLEEP_SECONDS = 3600
 
@@ -66,25 +64,9 @@ def main() -> NoReturn:
 
 
 def _read_node(client: BlockingClient, name: str) -> Node | None:
-    found = _call(client, "GET", Node.path(name=name))
+    found = call(client, "GET", Node.path(name=name))
     return msgspec.convert(found, Node) if found else None
 
 
 def _send(client: BlockingClient, write: Write) -> None:
-    _call(client, write.method, write.path, write.body)
-
-
-def _call(client: BlockingClient, method: str, path: str, body: object = None) -> Any:
-    """Keep trying through an outage. `None` means that the API server said no."""
-    content_type = STRATEGIC_MERGE if method == "PATCH" else JSON
-    while True:
-        try:
-            return client.request(method, path, body, content_type=content_type, timeout_seconds=30)
-        except KubeError as error:
-            status = error.status if isinstance(error, ApiError) else 0
-            if status in (404, 409):  # The watch will bring what changed.
-                return None
-            log.warning("%s %s: %s", method, path, error)
-            if status in (400, 422):
-                return None
-        time.sleep(_RETRY_SECONDS)
+    call(client, write.method, write.path, write.body)
