@@ -1,11 +1,11 @@
 """Scenes in which every pod has a claim of its own, from a CSI driver with attach limits."""
 
+from core.sandbox.provisioner import PROVISIONER, storage_class
 from tests.bench import objects
 from tests.bench.objects import ZONES, Scene
 from tests.bench.ruled import NODES, TIMED_PODS
 from tests.builders import ZONE, metadata
 
-DRIVER = "sandbox.corral.internal"
 CLASS = "zonal"
 SIZE = {"storage": "10Gi"}
 MODES = ["ReadWriteOnce"]
@@ -33,21 +33,16 @@ def bound_claims(rng, scaled):
 
 def _scene(rng, scaled):
     nodes = objects.nodes(scaled(NODES), rng)
-    storage_class = {
-        "apiVersion": "storage.k8s.io/v1",
-        "kind": "StorageClass",
-        "metadata": metadata(CLASS),
-        "provisioner": DRIVER,
-        "volumeBindingMode": "WaitForFirstConsumer",
-    }
     pods = objects.pods(scaled(TIMED_PODS), rng)
-    return Scene(nodes, pods, storage=[storage_class, *map(_csi_node, nodes)])
+    return Scene(
+        nodes, pods, storage=[storage_class(CLASS, topologyKey=ZONE), *map(_csi_node, nodes)]
+    )
 
 
 def _csi_node(node):
     name = node["metadata"]["name"]
     limit = {"count": VOLUMES_PER_NODE}
-    driver = {"name": DRIVER, "nodeID": name, "topologyKeys": [ZONE], "allocatable": limit}
+    driver = {"name": PROVISIONER, "nodeID": name, "topologyKeys": [ZONE], "allocatable": limit}
     return {
         "apiVersion": "storage.k8s.io/v1",
         "kind": "CSINode",
@@ -81,7 +76,7 @@ def _volume(claim, zone):
             "capacity": SIZE,
             "storageClassName": CLASS,
             "claimRef": dict(claim["metadata"]),
-            "csi": {"driver": DRIVER, "volumeHandle": name},
+            "csi": {"driver": PROVISIONER, "volumeHandle": name},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [in_zone]}},
         },
         "status": {"phase": "Bound"},
