@@ -2,9 +2,11 @@
 
 import shlex
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -84,6 +86,7 @@ def sandbox(
 
 def _start(stack: ExitStack, console: "Console") -> "Sandbox":
     from core.sandbox import binaries
+    from core.sandbox.provisioner import storage_class
     from core.sandbox.sandbox import Sandbox
 
     if not binaries.is_installed():
@@ -97,6 +100,9 @@ def _start(stack: ExitStack, console: "Console") -> "Sandbox":
         box.start_webhook()
         box.start_scheduler()
         box.start_kubelets()
+    with _step(console, "Starting the simulated provisioner"):
+        box.api.create(storage_class("sandbox"))
+        box.start_provisioner()
     return box
 
 
@@ -132,6 +138,7 @@ The sandbox is ready. In another terminal:
   kubectl label namespace try corral/enabled=true
   kubectl -n try create job hello --image=busybox -- sleep 20
   kubectl -n try get pods -o wide
+  {shlex.quote(str(Path(sys.argv[0]).absolute()))} nodes
 
 Metrics: {box.scheduler.url}/metrics
 Logs:    {box.dir}

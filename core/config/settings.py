@@ -18,6 +18,8 @@ class Settings:
     node_selector: pools.Selector = ()
     tolerations: tuple[pools.PoolToleration, ...] = ()
     partition: Partition = DEFAULT_PARTITION
+    volume_bind_seconds: float = 600
+    volume_bind_attempts: int = 3
 
     @property
     def default_pool(self) -> pools.NodePool:
@@ -27,6 +29,8 @@ class Settings:
 # ConfigMap key: (field of Settings, parser)
 KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "service.schedulerNames": ("scheduler_names", values.scheduler_names),
+    "service.volumeBindTimeout": ("volume_bind_seconds", values.duration_seconds),
+    "service.volumeBindAttempts": ("volume_bind_attempts", values.count),
     "admissionController.filtering.generateUniqueAppId": ("unique_application_ids", values.boolean),
     "admissionController.nodeSelector": ("node_selector", pools.parse_selector),
     "admissionController.tolerations": ("tolerations", pools.parse_tolerations),
