@@ -42,6 +42,8 @@ class World:
     def add(self, *objects):
         """Create objects, each a second younger than the last."""
         for json in copy.deepcopy(objects):
+            if json["kind"] == "Pod":
+                self._ensure_namespace(json["metadata"]["namespace"])
             meta, serial = json["metadata"], next(self._serial)
             created = datetime.fromtimestamp(1_700_000_000 + serial, UTC).isoformat()
             meta.setdefault("uid", f"uid-{serial}")
@@ -110,8 +112,20 @@ class World:
     def reason(self, name):
         return (self.says(name) or (None,))[0]
 
+    def queue(self, path):
+        """Its report, or None."""
+        self.settle()
+        found = self.engine.queues()
+        while found and found.path != path:
+            found = next((q for q in found.children if f"{path}.".startswith(f"{q.path}.")), None)
+        return found
+
     def done(self, kind):
         return [action for action in self.actions if isinstance(action, kind)]
+
+    def _ensure_namespace(self, name):
+        if ("Namespace", "", name) not in self.objects:
+            self.add({"kind": "Namespace", "metadata": {"name": name}})
 
     def _publish(self, json):
         json["metadata"]["resourceVersion"] = str(next(self._serial))

@@ -1,41 +1,43 @@
 """The books: every pod is charged to its node and its queue at once, or to neither."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from types import TracebackType
 
 from core.model.resources import MAX_AMOUNT, add_to
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
-from core.queues.usage import QueueUsage
+from core.queues.ledger import Ledger
 
 
 class Books:
     def __init__(self) -> None:
         self.cluster = Cluster()
-        self.queues = QueueUsage()
+        self.ledger = Ledger(self.cluster.table.capacity, self.cluster.news)
 
     def charge(self, pod: TrackedPod, node: str) -> None:
         self.cluster.charge(pod, node)
-        if pod.queue:
-            self.queues.count(pod, +1)
+        self.ledger.count(pod, +1)
 
     def release(self, pod: TrackedPod) -> None:
         self.cluster.release(pod)
-        if pod.queue:
-            self.queues.count(pod, -1)
+        self.ledger.count(pod, -1)
 
-    def audit(self, pods: Iterable[TrackedPod]) -> list[str]:
+    def audit(self, pods: Collection[TrackedPod]) -> list[str]:
         """Count everything again from the pods, and name each total that differs."""
-        queues = QueueUsage()
         nodes: dict[str, dict[str, int]] = {}
         for pod in pods:
             if pod.node:
                 add_to(nodes.setdefault(pod.node, {}), pod.request)
-                if pod.queue:
-                    queues.count(pod, +1)
         table = self.cluster.table
-        found = _differences("queue", self.queues.by_queue, queues.by_queue)
-        found += _differences("node", {r.name: r.used for r in table.by_name.values()}, nodes)
+        totals = [(a.title, a.used, total) for a, total in self.ledger.recount(pods).items()]
+        totals += [
+            (f"node {r.name}", r.used, nodes.get(r.name, {})) for r in table.by_name.values()
+        ]
+        found = [
+            f"{what}: the books say {kept}, a recount {recount}"
+            for what, kept, recount in totals
+            if kept != recount
+        ]
         found += [
             f"node {row.name}: its column for {name} is stale"
             for row in table.by_name.values()
@@ -43,16 +45,6 @@ class Books:
             if table.free(name)[row.index] != max(0, min(row.free(name), MAX_AMOUNT))
         ]
         return found
-
-
-def _differences(
-    what: str, kept: dict[str, dict[str, int]], recount: dict[str, dict[str, int]]
-) -> list[str]:
-    return [
-        f"{what} {name}: the books say {kept.get(name, {})}, a recount {recount.get(name, {})}"
-        for name in sorted(kept.keys() | recount.keys())
-        if kept.get(name, {}) != recount.get(name, {})
-    ]
 
 
 class Trial:

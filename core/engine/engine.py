@@ -10,8 +10,15 @@ from core.config.settings import salvage_settings
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node, nodes_open_to
 from core.engine.daemons import Daemons
+from core.engine.membership import arrival_order
 from core.engine.node_news import node_news
-from core.engine.reports import NodeReport, report_node
+from core.engine.reports import (
+    ApplicationReport,
+    NodeReport,
+    QueueReport,
+    report_node,
+    report_queue,
+)
 from core.engine.roster import Roster
 from core.engine.timers import Timers
 from core.engine.waiting import WaitingRoom
@@ -22,7 +29,6 @@ from core.model.nodes import Node
 from core.model.objects import ApiObject, ConfigMap, Namespace
 from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
-from core.model.resources import Amounts
 from core.model.services import Service
 from core.model.storage import STORAGE_KINDS
 from core.model.tracked import TrackedPod
@@ -34,16 +40,21 @@ WATCHED: tuple[type[ApiObject], ...] = (Namespace, Service, DaemonSet, Node, *ST
 class Engine:
     def __init__(self) -> None:
         self._actions: list[Action] = []
-        self._started = False
+        # Pods seen before the first decision or question. Lists come in no useful order.
+        self._early: dict[str, Pod] | None = {}
         self._books = Books()
         self._cluster = self._books.cluster
         self._timers = Timers()
         self._daemons = self._cluster.index(Daemons)
-        self._waiting = WaitingRoom(self._cluster, self._actions)
+        self._waiting = WaitingRoom(self._books, self._timers, self._actions)
         self._roster = Roster(self._books, self._waiting, self._timers, self._actions)
 
     def apply(self, event: Event) -> None:
         match event:
+            case Observed(Pod() as pod) if self._early is not None:
+                self._early[pod.metadata.uid] = pod
+            case Deleted(Pod() as pod) if self._early is not None:
+                self._early.pop(pod.metadata.uid, None)
             case Observed(Pod() as pod):
                 self._roster.observe(pod)
             case Deleted(Pod() as pod):
@@ -61,12 +72,15 @@ class Engine:
 
     def decide(self, now: float, budget: int) -> list[Action]:
         """Try at most `budget` pods. `now` is Unix time. Call it once every watch has synced."""
-        self._started = True
+        self._catch_up()
         self._timers.run(now)
-        for _ in range(budget):
-            self._daemons.refresh(self._timers)
+        for tried in range(budget):
+            self._catch_up()
             pod = self._waiting.next_pod()
             if pod is None:
+                # In a slice of its own, so that no Binding waits for it.
+                if not tried and self._waiting.shares.is_stale:
+                    self._waiting.shares.deal()
                 break
             self._try(pod)
         actions = self._actions.copy()
@@ -76,40 +90,63 @@ class Engine:
     @property
     def wake_at(self) -> float | None:
         """When `decide` next has work: 0 for now, `None` for not before the next event."""
-        busy = self._actions or self._waiting.is_restless or self._daemons.is_stale
+        is_stale = (
+            self._early is not None or self._daemons.is_stale or self._roster.membership.is_stale
+        )
+        busy = self._actions or is_stale or self._waiting.is_restless
         return 0.0 if busy else self._timers.next_due
 
     def explain(self, uid: str) -> str | Refusal:
         """The node that a known pod has or would get right now, or why there is none."""
+        self._catch_up()
         pod = self._roster.pods[uid]
-        self._daemons.refresh(self._timers)
-        return pod.node or choose_node(self._books, pod)
+        if not pod.queue and pod.refusal:
+            return pod.refusal
+        return pod.node or self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
 
     def feasible(self, uid: str) -> set[str]:
         """The nodes that Kubernetes' rules allow a known pod that has none."""
+        self._catch_up()
         return nodes_open_to(self._books, self._roster.pods[uid])
 
     def nodes(self) -> list[NodeReport]:
+        self._catch_up()
         rows, nodes = self._cluster.table.by_name, self._cluster.objects(Node)
         return [report_node(nodes[name], rows[name]) for name in sorted(nodes)]
 
     def pods_on(self, node: str) -> list[TrackedPod]:
+        self._catch_up()
         row = self._cluster.table.by_name.get(node)
         return list(row.pods) if row else []
 
-    def queue_usage(self, queue: str) -> Amounts:
-        return self._books.queues.by_queue.get(queue, {})
+    def queues(self) -> QueueReport:
+        self._catch_up()
+        return report_queue(self._books.ledger.tree.root)
+
+    def applications(self) -> list[ApplicationReport]:
+        """The live and the rejected ones, and the last thousand that completed."""
+        self._catch_up()
+        return self._roster.membership.reports()
 
     def waiting(self) -> Counter[Reason]:
         return Counter(pod.refusal.reason for pod in self._roster.pods.values() if pod.refusal)
 
     def audit(self) -> list[str]:
         """Where the books disagree with a recount. Anything here is a bug in Corral."""
+        self._catch_up()
         return self._books.audit(self._roster.pods.values())
+
+    def _catch_up(self) -> None:
+        if self._early is not None:
+            early, self._early = self._early, None
+            for pod in sorted(early.values(), key=arrival_order):
+                self._roster.observe(pod)
+        self._roster.catch_up()
+        self._daemons.refresh(self._timers)
 
     def _try(self, pod: TrackedPod) -> None:
         with Trial(self._books) as trial:
-            answer = choose_node(self._books, pod)
+            answer = self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
             if isinstance(answer, Refusal):
                 if pod.claims:
                     answer = self._roster.volumes.refused(pod, answer)
@@ -125,17 +162,19 @@ class Engine:
             self._actions += node_news(self._cluster.objects(Node).get(key), new)
         self._cluster.put(type(subject), key, new)
         self._roster.volumes.changed(type(subject), key)
-        if isinstance(subject, ConfigMap):
+        if isinstance(new, Namespace):
+            self._roster.membership.namespace_changed(new.metadata)
+        elif isinstance(subject, ConfigMap):
             self._configure()
 
     def _configure(self) -> None:
         settings, problems = salvage_settings(self._cluster.objects(ConfigMap).values())
         if problems:
             # Before the first decision there are no good settings to keep.
-            kept = "the last good settings" if self._started else "the default"
+            kept = "the last good settings" if self._early is None else "the default"
             self._actions.append(Log(f"keeping {kept}: {'; '.join(problems)}", warning=True))
-            if self._started:
+            if self._early is None:
                 return
-        if settings != self._roster.settings:
+        if settings != self._roster.membership.settings:
             self._actions.append(Log("the settings have changed"))
             self._roster.configure(settings)

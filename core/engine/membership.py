@@ -17,6 +17,7 @@ from core.engine.timers import Timers
 from core.model import keys
 from core.model.applications import application_of, generated_application, requested_queue
 from core.model.objects import Meta, Namespace
+from core.model.pods import Pod
 from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
 from core.model.users import User, format_user, user_of
@@ -200,6 +201,12 @@ class Membership:
 
     def _reconsider_all(self) -> None:
         self._to_reconsider |= dict.fromkeys(self._outside)
+
+
+def arrival_order(pod: Pod) -> tuple[bool, float, str]:
+    """An application's first pod fixes its queue and user, and a record beats a new placement."""
+    meta = pod.metadata
+    return not (pod.spec.node_name and keys.BOUND_QUEUE in meta.annotations), meta.created, meta.key
 
 
 def _recorded_queue(pod: TrackedPod) -> str:

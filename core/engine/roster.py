@@ -13,18 +13,16 @@ pod would be offered the same room. Whatever node the watch reports is accepted,
 from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.daemons import Daemons
+from core.engine.membership import Membership, arrival_order
 from core.engine.timers import Timers
 from core.engine.volumes import VolumeWaits
 from core.engine.waiting import WaitingRoom
-from core.model import keys
 from core.model.actions import Action, Bind, Notify
-from core.model.applications import application_of
 from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
 from core.model.shapes import Shapes
 from core.model.tracked import TrackedPod, current_request
 from core.placement.holds import Hold, Holds
-from core.queues.usage import queue_for
 
 _LONGEST_BACKOFF_SECONDS = 10
 
@@ -34,7 +32,7 @@ class Roster:
         self, books: Books, waiting: WaitingRoom, timers: Timers, actions: list[Action]
     ) -> None:
         self.pods: dict[str, TrackedPod] = {}
-        self.settings = Settings()
+        self.membership = Membership(books, timers)
         self._books = books
         self._waiting = waiting
         self._timers = timers
@@ -57,6 +55,7 @@ class Roster:
         if tracked.is_binding and tracked.node == pod.spec.node_name:
             note = f"Successfully assigned {pod.metadata.key} to {tracked.node}"
             self._actions.append(Notify(pod, "Scheduled", "Binding", note))
+        said = tracked.refusal
         if _counts_the_same(tracked, pod):
             tracked.pod = pod
         else:
@@ -65,7 +64,8 @@ class Roster:
             tracked.refusal = None
         if tracked.claims:
             self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
-        self._waiting.remind(tracked)
+        if tracked.refusal is said:
+            self._waiting.remind(tracked)
 
     def forget(self, uid: str) -> None:
         if tracked := self.pods.pop(uid, None):
@@ -75,13 +75,35 @@ class Roster:
             self._hold_room(tracked, wanted=False)
             if tracked.node:
                 self._books.release(tracked)
+            self.membership.leave(tracked)
 
     def configure(self, settings: Settings) -> None:
-        self.settings = self.volumes.settings = settings
-        for tracked in self.pods.values():
-            if self._identity(tracked.pod) != (tracked.queue, tracked.application):
-                self._file(tracked, tracked.pod)
-                self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
+        before, self.volumes.settings = self.membership.settings, settings
+        self.membership.configure(settings)
+        if (before.scheduler_names, before.unique_application_ids) != (
+            settings.scheduler_names,
+            settings.unique_application_ids,
+        ):
+            self._refile(
+                [
+                    each
+                    for each in self.pods.values()
+                    if not each.queue or not each.node or not self.membership.is_ours(each)
+                ]
+            )
+
+    def catch_up(self) -> None:
+        """Act on what has changed in the queues since the last call."""
+        if self.membership.is_stale:
+            self._refile(self.membership.reconsider())
+            if self.membership.has_new_terms:
+                self.membership.has_new_terms = False
+                self._waiting.wake_all()
+
+    def _refile(self, pods: list[TrackedPod]) -> None:
+        for tracked in sorted(pods, key=lambda each: arrival_order(each.pod)):
+            self._file(tracked, tracked.pod)
+            self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
 
     def bind(self, tracked: TrackedPod) -> None:
         """Send a pod to the node that it has just been charged to."""
@@ -94,8 +116,7 @@ class Roster:
             self._send(tracked)
 
     def _send(self, tracked: TrackedPod) -> None:
-        books = {keys.BOUND_QUEUE: tracked.queue, keys.BOUND_APPLICATION: tracked.application}
-        self._actions.append(Bind(tracked.pod, tracked.node, books))
+        self._actions.append(Bind(tracked.pod, tracked.node, self.membership.record(tracked)))
 
     def bind_delayed(self, uid: str, cause: str) -> None:
         if (tracked := self.pods.get(uid)) and tracked.is_binding:
@@ -124,7 +145,10 @@ class Roster:
         if pod is not tracked.pod:
             tracked.pod, tracked.shape = pod, self._shapes.of(pod)
         tracked.request = current_request(pod, tracked.shape)
-        tracked.queue, tracked.application = self._identity(pod)
+        if not node and not pod.is_ready_to_place:
+            self.membership.leave(tracked)
+        elif rejection := self.membership.file(tracked, has_node=bool(node)):
+            self._waiting.tell(tracked, rejection)
         if node:
             self._timers.cancel(tracked)
             self._books.charge(tracked, node)
@@ -132,7 +156,11 @@ class Roster:
             self._queue(tracked)
 
     def _queue(self, tracked: TrackedPod) -> None:
-        if self._is_ours_to_place(tracked) and (not tracked.claims or self.volumes.admits(tracked)):
+        if (
+            tracked.queue
+            and self._is_ours_to_place(tracked)
+            and (not tracked.claims or self.volumes.admits(tracked))
+        ):
             self._waiting.add(tracked)
         self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place)
 
@@ -146,15 +174,9 @@ class Roster:
         else:
             cluster.index(Holds).drop(tracked)
 
-    def _identity(self, pod: Pod) -> tuple[str, str]:
-        if pod.spec.scheduler_name not in self.settings.scheduler_names:
-            return "", ""
-        application = application_of(pod.metadata, unique=self.settings.unique_application_ids)
-        return queue_for(pod.metadata.namespace), application
-
     @staticmethod
     def _is_ours_to_place(tracked: TrackedPod) -> bool:
-        return bool(tracked.queue) and tracked.pod.is_ready_to_place
+        return bool(tracked.application) and tracked.pod.is_ready_to_place
 
 
 def _counts_the_same(tracked: TrackedPod, pod: Pod) -> bool:

@@ -50,14 +50,14 @@ class Shares:
         contender.is_told &= no_node.says_the_same(contender.no_node)
         contender.no_node = no_node
         if line.newcomers or not contender.is_told:
-            self._go_stale()
+            self.go_stale()
 
     def leave(self, line: Line) -> bool:
         """Says whether the line was in."""
         if self._contenders.pop(line, None) is None:
             return False
         self._timers.cancel(line)
-        self._go_stale()
+        self.go_stale()
         return True
 
     def pod_left(self, line: Line, pod: TrackedPod) -> None:
@@ -66,11 +66,11 @@ class Shares:
         elif (contender := self._contenders.get(line)) and pod in contender.promised:
             del contender.promised[pod]
             self._timers.cancel(line)
-            self._go_stale()
+            self.go_stale()
 
     def hear(self, topics: Iterable[Hashable]) -> None:
         if self._topics and not self._topics.isdisjoint(topics):
-            self._go_stale()
+            self.go_stale()
 
     def deal(self) -> None:
         self._timers.cancel(self)
@@ -95,7 +95,9 @@ class Shares:
         if not contender.is_told or (no_quota and not no_quota.says_the_same(contender.no_quota)):
             changed = line.pods
         for pod in changed:
-            self._tell(pod, no_quota if no_quota and pod not in contender.promised else contender.no_node)
+            self._tell(
+                pod, no_quota if no_quota and pod not in contender.promised else contender.no_node
+            )
         line.newcomers.clear()
         contender.no_quota, contender.is_told = no_quota, True
         if not share:
@@ -105,10 +107,10 @@ class Shares:
 
     def _yield(self, contender: _Contender) -> None:
         contender.yielded = next(self._serial)
-        self._go_stale()
+        self.go_stale()
 
-    def _go_stale(self) -> None:
-        if not self.is_stale:
+    def go_stale(self) -> None:
+        if (self._contenders or self._topics) and not self.is_stale:
             self._timers.after(_LATEST_SECONDS, self, self.deal)
 
 
@@ -140,4 +142,6 @@ def _take_share(
     if tightest is None:
         return share, None
     account, name = tightest
-    return share, account.refusal(name, request.get(name, 1), account.rest()[name] - rests[account][name])
+    return share, account.refusal(
+        name, request.get(name, 1), account.rest()[name] - rests[account][name]
+    )

@@ -2,26 +2,33 @@
 
 from collections.abc import Hashable
 
+from core.engine.books import Books
+from core.engine.shares import Shares
 from core.engine.sleepers import Sleepers
+from core.engine.timers import Timers
 from core.model.actions import Action, SayWhy
+from core.model.nodes import Node
 from core.model.reasons import Refusal
 from core.model.storage import PersistentVolumeClaim
 from core.model.tracked import TrackedPod
-from core.placement.cluster import Cluster
 from core.placement.storage.likeness import storage_likeness
 from core.placement.table import Row
-from core.queues.backlog import Backlog, Line
+from core.queues.backlog import Backlog
+from core.queues.order import Line
 
 # Up to this many rows, looking at each is cheaper than running the filters.
 _FEW_ROWS = 8
 
 
 class WaitingRoom:
-    def __init__(self, cluster: Cluster, actions: list[Action]) -> None:
-        self._cluster = cluster
+    def __init__(self, books: Books, timers: Timers, actions: list[Action]) -> None:
+        self._cluster = books.cluster
+        self._ledger = books.ledger
+        self._order = books.ledger.order
         self._actions = actions
-        self._backlog = Backlog()
-        self._sleepers = Sleepers(cluster.table)
+        self._backlog = Backlog(self._order)
+        self.shares = Shares(timers, self.tell)
+        self._sleepers = Sleepers(self._cluster.table)
         # The rows that have opened since every line was last asleep.
         self._opened: set[Row] = set()
         # Pods that share a line because their claims are alike, by the topic of each claim.
@@ -29,33 +36,40 @@ class WaitingRoom:
 
     @property
     def is_restless(self) -> bool:
-        return bool(self._cluster.news) or self._backlog.next_line() is not None
+        return bool(self._cluster.news) or self.shares.is_stale or self._order.first() is not None
 
     def add(self, pod: TrackedPod, likeness: Hashable = None) -> Line:
         if pod.pod.status.nominated_node_name or (pod.storage and likeness is None):
             likeness = pod
-        line = self._backlog.add(pod, likeness)
+        line = self._backlog.add(pod, self._ledger.application_of[pod], likeness)
         self._sleepers.forget(line)
         return line
 
     def discard(self, pod: TrackedPod) -> None:
         if line := self._backlog.line_of(pod):
             self._backlog.remove(pod)
+            self.shares.pod_left(line, pod)
             for key in pod.claims:
                 if self._alike.get(topic := (PersistentVolumeClaim, key)) is pod:
                     del self._alike[topic]
             if not line.pods:
                 self._sleepers.forget(line)
 
+    def wake_all(self) -> None:
+        for line in self._backlog:
+            self._sleepers.forget(line)
+            self._order.wake(line)
+        self.shares.go_stale()
+
     def next_pod(self) -> TrackedPod | None:
         """The pod whose turn it is. It keeps its turn until it is refused or discarded."""
         if self._cluster.news:
             self._read_news()
-        while line := self._backlog.next_line():
+        while line := self._order.first():
             pod = line.pods.first()
             if line not in self._sleepers or self._room_is_still_there(pod):
                 return pod
-            self._backlog.sleep(line)
+            self._order.sleep(line)
         self._opened.clear()
         return None
 
@@ -69,12 +83,8 @@ class WaitingRoom:
         elif refusal.personal:
             self.discard(pod)
             line = self.add(pod, labels)
-        said = line.refusal if refusal.brief and line.refusal else refusal
-        for each in line.newcomers if said.says_the_same(line.refusal) else line.pods:
-            self.tell(each, said)
-        line.refusal = said
-        line.newcomers.clear()
-        self._backlog.sleep(line)
+        self._announce(line, line.refusal if refusal.brief and line.refusal else refusal)
+        self._order.sleep(line)
         self._sleepers.file(line, pod.request if refusal.waits_for_room else {}, refusal.topics)
 
     def tell(self, pod: TrackedPod, refusal: Refusal) -> None:
@@ -90,6 +100,16 @@ class WaitingRoom:
         notes = {k: v for k, v in pod.notes.items() if pod.pod.metadata.annotations.get(k) != v}
         if notes or not said or (said.reason, said.message) != (refusal.reason, refusal.message):
             self._actions.append(SayWhy(pod.pod, refusal.reason, refusal.message, notes))
+
+    def _announce(self, line: Line, refusal: Refusal) -> None:
+        if refusal.new_node_could_help and line.application.is_limited:
+            self.shares.enter(line, refusal)
+        else:
+            is_news = self.shares.leave(line) or not refusal.says_the_same(line.refusal)
+            for each in line.pods if is_news else line.newcomers:
+                self.tell(each, refusal)
+            line.newcomers.clear()
+        line.refusal = refusal
 
     def _regroup(self, pod: TrackedPod, line: Line, labels: Hashable) -> Line:
         """Put a refused pod with storage in the line of those whose claims ask for the same."""
@@ -107,18 +127,21 @@ class WaitingRoom:
     def _read_news(self) -> None:
         topics = dict.fromkeys(self._cluster.news)
         self._cluster.news.clear()
+        self.shares.hear(topics)
+        if Node in topics:
+            self._order.touch_queues()
         for topic in topics if self._alike else ():
             if pod := self._alike.get(topic):
                 self.discard(pod)
                 self.add(pod)
         for line in self._sleepers.waiting_for(topics):
             self._sleepers.forget(line)
-            self._backlog.wake(line)
+            self._order.wake(line)
         rows = [topic for topic in topics if isinstance(topic, Row) and topic.node]
         if len(self._opened) <= _FEW_ROWS:
             self._opened.update(rows)
         for line in self._sleepers.fitting(rows):
-            self._backlog.wake(line)
+            self._order.wake(line)
 
     def _room_is_still_there(self, pod: TrackedPod) -> bool:
         """One pod's leaving wakes every line that fits its room, and only the first gets it."""

@@ -41,6 +41,11 @@ class Meta(Value, frozen=True):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
     @property
+    def created(self) -> float:
+        """In Unix seconds."""
+        return self.creation_timestamp.timestamp() if self.creation_timestamp else 0.0
+
+    @property
     def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 

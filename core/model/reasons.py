@@ -10,6 +10,8 @@ class Reason(StrEnum):
 
     # Autoscalers buy nodes for this reason and no other.
     UNSCHEDULABLE = "Unschedulable"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    QUEUE_REJECTED = "QueueRejected"
     WAITING_FOR_TURN = "WaitingForTurn"
     WAITING_FOR_VOLUME = "WaitingForVolume"
     UNSUPPORTED = "Unsupported"
@@ -22,6 +24,8 @@ class Refusal:
     message: str
     # Nodes ruled out, by cause. A pod is not rewritten when only these numbers move.
     counts: tuple[tuple[str, int], ...] = ()
+    # Likewise for other messages with moving numbers: the part of it that stays.
+    gist: Hashable = None
     eviction_could_help: bool = False
     new_node_could_help: bool = False
     # Whether a node with room for the pod could change it, and what else could.
@@ -41,4 +45,4 @@ class Refusal:
             return False
         if self.counts and other.counts:
             return dict(self.counts).keys() >= dict(other.counts).keys()
-        return self.message == other.message
+        return self.gist == other.gist if self.gist else self.message == other.message

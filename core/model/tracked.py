@@ -19,7 +19,7 @@ class TrackedPod:
     request: Amounts
     # Where it is charged. Set ahead of `pod.spec.node_name` while our Binding is on its way.
     node: str = ""
-    # Both are empty for another scheduler's pod.
+    # Both are empty for another scheduler's pod, and the queue for one that none admits.
     queue: str = ""
     application: str = ""
     # What its condition should say, once it has been tried and refused.

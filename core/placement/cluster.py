@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeVar
 
+from core.config.partition import NodeSorting
 from core.model.nodes import Node
 from core.model.objects import ApiObject, Namespace
 from core.model.tracked import TrackedPod
@@ -30,6 +31,7 @@ _Object = TypeVar("_Object", bound=ApiObject)
 class Cluster:
     def __init__(self) -> None:
         self.table = NodeTable()
+        self.sorting = NodeSorting()
         # What has happened that could help a refused pod: a `Row` that may take more, a kind of
         # object or a `(kind, key)` that changed, or a topic of some index's own.
         self.news: list[Hashable] = []

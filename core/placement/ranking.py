@@ -1,5 +1,7 @@
 """The node sorting policy: how full each node is, whatever the pod."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,8 +11,6 @@ from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
 from core.placement.table import Row
-
-_WEIGHTS = {"cpu": 1.0, "memory": 1.0}
 
 # One integer a node sorts by three keys. From the top: fullness, pods, place in name order.
 _NAME_BITS = 20
@@ -23,7 +23,8 @@ _NEVER = 2**62
 class Ranking(Index):
     """The emptiest node wins, then the one with the fewest pods, then the first by name.
 
-    Without the second key, pods that ask for nothing would all pile onto one node.
+    Without the second key, pods that ask for nothing would all pile onto one node. Under
+    `binpacking` the fullest wins, and the one with the most pods.
     """
 
     def __init__(self, cluster: Cluster) -> None:
@@ -31,6 +32,7 @@ class Ranking(Index):
         self._cost: NDArray[np.int64] = np.zeros(0, np.int64)
         self._stale: set[int] = set()
         self._names_changed = True
+        self._sorting = cluster.sorting
 
     def count(self, pod: TrackedPod, row: Row, sign: int) -> None:
         self._stale.add(row.index)
@@ -52,17 +54,22 @@ class Ranking(Index):
             order = [table.by_name[name].index for name in sorted(table.by_name)]
             self._cost[order] |= np.arange(len(order))
             self._names_changed = False
+        if self._sorting is not self.cluster.sorting:
+            self._sorting = self.cluster.sorting
+            self._stale.update(range(table.size))
         for index in self._stale:
             if row := table.rows[index]:
-                load = round(_fullness(row) * _FULL) << _POD_BITS
+                load = round(_fullness(row, self._sorting.weights) * _FULL) << _POD_BITS
                 load |= min(len(row.pods), 2**_POD_BITS - 1)
+                if self._sorting.policy == "binpacking":
+                    load = ((_FULL + 1) << _POD_BITS) - 1 - load
                 self._cost[index] = load << _NAME_BITS | int(self._cost[index]) & _NAME_PART
         self._stale.clear()
 
 
-def _fullness(row: Row) -> float:
+def _fullness(row: Row, by_resource: Mapping[str, float]) -> float:
     used = weights = 0.0
-    for name, weight in _WEIGHTS.items():
+    for name, weight in by_resource.items():
         if room := row.allocatable.get(name):
             used += weight * (min(row.used.get(name, 0), room) / room)
             weights += weight

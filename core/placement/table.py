@@ -47,6 +47,8 @@ class NodeTable:
         self.size = 0
         self.rows: list[Row | None] = []
         self.by_name: dict[str, Row] = {}
+        # What all the nodes offer together.
+        self.capacity: dict[str, int] = {}
         self.present: Mask = np.zeros(0, np.bool_)
         self.cordoned: Mask = np.zeros(0, np.bool_)
         self.taints: Column[tuple[Taint, ...]] = Column(0)
@@ -102,6 +104,8 @@ class NodeTable:
 
     def set_node(self, row: Row, node: Node | None) -> None:
         allocatable = room_of(node)[0] if node else {}
+        add_to(self.capacity, row.allocatable, -1)
+        add_to(self.capacity, allocatable)
         row.node, row.allocatable = node, allocatable
         self.present[row.index] = node is not None
         self.cordoned[row.index] = node is not None and node.spec.unschedulable

@@ -51,7 +51,6 @@ class Account:
             Reason.QUOTA_EXCEEDED,
             f"{message}{ending}.",
             gist=(self.title, name, self.caps[name]),
-            topics=frozenset((self,)),
         )
 
 

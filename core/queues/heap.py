@@ -1,7 +1,7 @@
 """A heap whose items can be moved and removed."""
 
 from collections.abc import Hashable, Iterator
-from heapq import heapify, heappop, heappush
+from heapq import heapify, heappop, heappush, nsmallest
 from itertools import count
 from typing import Any, Generic, TypeVar
 
@@ -44,6 +44,9 @@ class Heap(Generic[_Item]):
 
     def first_key(self) -> Any:
         return self._top()[0]
+
+    def lowest(self, number: int) -> list[_Item]:
+        return [entry[2] for entry in nsmallest(number, self._entries.values())]
 
     def _top(self) -> tuple[Any, int, _Item]:
         heap = self._heap

@@ -1,6 +1,7 @@
 """Which application each of our pods is in, and what each application and account has used."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 from core.config.partition import DEFAULT_PARTITION, Partition
 from core.model.reasons import Refusal
@@ -71,11 +72,14 @@ class Ledger:
         self.order.touch(application)
 
     def over_quota(self, pod: TrackedPod) -> Refusal | None:
-        application = self.application_of[pod]
+        if (application := self.application_of.get(pod)) is None:
+            return None
         demand = application.demand(pod.request)
         for account in application.accounts:
             if account.caps and (name := account.short_of(demand)):
-                return account.refusal(name, demand[name])
+                # Once another of its pods runs, the application needs no further slot.
+                topics = frozenset((account, application))
+                return replace(account.refusal(name, demand[name]), topics=topics)
         return None
 
     def recount(self, pods: Iterable[TrackedPod]) -> dict[Account, dict[str, int]]:

@@ -143,7 +143,12 @@ class Order:
                 whole = self._measure(queue, name)
                 share = max(share, amount / whole if whole else 1.0)
         pending = queue.pending
-        return share, (-pending.get("cpu", 0), -pending.get("memory", 0), -pending["pods"], queue.path)
+        return share, (
+            -pending.get("cpu", 0),
+            -pending.get("memory", 0),
+            -pending["pods"],
+            queue.path,
+        )
 
     def _measure(self, queue: Queue, name: str) -> int:
         if name in queue.terms.guaranteed:

@@ -11,6 +11,8 @@ def test_a_binding_carries_the_books_and_earns_one_event(world):
     assert world.get("p")["metadata"]["annotations"] == {
         "corral/queue": "root.ml",
         "corral/application": "train",
+        "corral/user": '{"user":"nobody"}',
+        "corral/submitted": world.get("p")["metadata"]["creationTimestamp"],
     }
     assert [event.note for event in world.done(Notify)] == ["Successfully assigned ml/p to a"]
 
@@ -41,7 +43,7 @@ def test_a_rejected_binding_frees_the_room_and_is_retried_after_a_pause(world):
     world.binds_land = True
     world.engine.apply(BindRejected(world.uid("p"), "denied by policy"))
     assert "denied by policy" in world.says("p")[1]
-    assert world.engine.queue_usage("root") == {}
+    assert world.queue("root").used == {}
     world.advance(1)
     assert world.node_of("p") == "a"
 
@@ -60,7 +62,7 @@ def test_another_schedulers_pod_counts_even_if_seen_before_its_node(world):
     world.add(node("a"), pod("ours", cpu="3"))
     assert world.reason("ours") == "Unschedulable"
     assert world.engine.nodes()[0].occupied == {"cpu": 3000, "pods": 1}
-    assert world.engine.queue_usage("root") == {}
+    assert world.queue("root").used == {}
 
 
 def test_a_plan_does_not_outlive_its_failed_binding_when_the_node_is_recreated(world):

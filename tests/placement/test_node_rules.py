@@ -17,7 +17,7 @@ def test_devices_are_counted_for_pods_that_ask_for_nothing_else(world):
     world.add(*(pod(f"p{i}", extra={"nvidia.com/gpu": 1}) for i in range(3)))
     assert world.bound() == {"p0": "a", "p1": "a"}
     assert world.says("p2")[1] == "0/1 nodes are available: 1 Insufficient nvidia.com/gpu."
-    assert world.engine.queue_usage("root.default") == {"nvidia.com/gpu": 2, "pods": 2}
+    assert world.queue("root.default").used == {"nvidia.com/gpu": 2, "pods": 2}
 
 
 def test_a_pod_fits_a_node_of_exactly_its_size(world):

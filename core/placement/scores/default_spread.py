@@ -1,6 +1,7 @@
 """kube-scheduler's spreading of replicas and of the pods behind a Service, unasked.
 
-It is skipped for pods that ask for devices, where spreading strands what is left on each node.
+It is skipped when nodes are packed, and for pods that ask for devices, where spreading strands
+what is left on each node.
 """
 
 from core.model.objects import ApiObject
@@ -49,7 +50,9 @@ class _Services(Index):
 
 
 def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
-    if pod.shape.spec.topology_spread_constraints or any("/" in name for name in pod.request):
+    if cluster.sorting.policy == "binpacking" or pod.shape.spec.topology_spread_constraints:
+        return None
+    if any("/" in name for name in pod.request):
         return None
     shared = cluster.index(_Services).labels_selected(pod)
     # The same controller stands in for that controller's selector, which saves three watches.
