@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from core.model.resources import Amounts
 from core.placement.table import NodeTable, Row
-from core.queues.backlog import Line
+from core.queues.order import Line
 
 
 class _Requests:
