@@ -57,7 +57,9 @@ def sandbox(
     console = Console(highlight=False)
     if nodes is None:
         nodes = 0 if demo else _DEFAULT_NODES
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts its background jobs with SIGINT ignored.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         with ExitStack() as stack:
             box = _start(stack, console)
