@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from core.config.values import trimmed
 from core.model import keys
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
@@ -23,7 +22,7 @@ class Entry:
     content: str | bytes
 
     def text(self) -> str:
-        return trimmed(self.content if isinstance(self.content, str) else _unzip(self.content))
+        return self.content if isinstance(self.content, str) else _unzip(self.content)
 
 
 def overlay(configmaps: Iterable[ConfigMap]) -> dict[str, Entry]:

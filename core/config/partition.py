@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from core.config.patterns import compiled
 from core.model.resources import Amounts
 from core.model.users import User
 
@@ -71,11 +72,31 @@ class QueueConfig:
 
 
 @dataclass(frozen=True, slots=True)
+class Names:
+    """Users or groups: those listed, or those in whose name a regular expression is found."""
+
+    listed: frozenset[str] = frozenset()
+    pattern: str = ""
+
+    def include(self, name: str) -> bool:
+        return bool(compiled(self.pattern).search(name)) if self.pattern else name in self.listed
+
+
+@dataclass(frozen=True, slots=True)
 class RuleFilter:
+    """With neither list, it matches everyone."""
+
     denies: bool = False
+    users: Names | None = None
+    groups: Names | None = None
 
     def passes(self, user: User) -> bool:
-        return not self.denies
+        matches = (
+            not (self.users or self.groups)
+            or (self.users and self.users.include(user.name))
+            or (self.groups and any(map(self.groups.include, user.member_of)))
+        )
+        return bool(matches) != self.denies
 
 
 @dataclass(frozen=True, slots=True)

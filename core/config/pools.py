@@ -76,10 +76,8 @@ def namespace_pool(namespace: Meta, default: NodePool) -> NodePool:
     def annotated(key: str, parse: Callable[[str], T], otherwise: T) -> T:
         if key not in namespace.annotations:
             return otherwise
-        try:
+        with values.blaming_annotation(key, namespace):
             return parse(values.trimmed(namespace.annotations[key]))
-        except InvalidInput as error:
-            raise InvalidInput(f"annotation {key} of namespace {namespace.name}: {error}") from None
 
     return NodePool(
         annotated(keys.NODE_SELECTOR, parse_selector, default.selector),

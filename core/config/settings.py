@@ -7,6 +7,7 @@ from typing import Any
 from core.config import pools, values
 from core.config.configmaps import overlay
 from core.config.partition import DEFAULT_PARTITION, Partition
+from core.config.queue_file import parse_queue_file
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
 
@@ -20,6 +21,13 @@ class Settings:
     partition: Partition = DEFAULT_PARTITION
     volume_bind_seconds: float = 600
     volume_bind_attempts: int = 3
+    policy_group: str = "queues"
+    gangs_disabled: bool = False
+    placeholder_image: str = "registry.k8s.io/pause:3.7"
+    # Zero is unset.
+    placeholder_user: int = 0
+    placeholder_group: int = 0
+    placeholder_fs_group: int = 0
 
     @property
     def default_pool(self) -> pools.NodePool:
@@ -29,6 +37,12 @@ class Settings:
 # ConfigMap key: (field of Settings, parser)
 KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "service.schedulerNames": ("scheduler_names", values.scheduler_names),
+    "service.policyGroup": ("policy_group", values.policy_group),
+    "service.disableGangScheduling": ("gangs_disabled", values.boolean),
+    "service.placeholderImage": ("placeholder_image", values.image),
+    "service.placeholderRunAsUser": ("placeholder_user", values.numeric_id),
+    "service.placeholderRunAsGroup": ("placeholder_group", values.numeric_id),
+    "service.placeholderFsGroup": ("placeholder_fs_group", values.numeric_id),
     "service.volumeBindTimeout": ("volume_bind_seconds", values.duration_seconds),
     "service.volumeBindAttempts": ("volume_bind_attempts", values.count),
     "admissionController.filtering.generateUniqueAppId": ("unique_application_ids", values.boolean),
@@ -42,12 +56,19 @@ def salvage_settings(configmaps: Iterable[ConfigMap]) -> tuple[Settings, list[st
     entries = overlay(configmaps)
     fields: dict[str, Any] = {}
     problems: list[str] = []
-    for key, (field, parse) in KEYS.items():
+
+    def read(key: str, field: str, parse: Callable[[str], Any]) -> None:
         if entry := entries.get(key):
             try:
-                fields[field] = parse(entry.text())
+                fields[field] = parse(
+                    entry.text() if field == "partition" else values.trimmed(entry.text())
+                )
             except InvalidInput as error:
                 problems.append(f"{entry.key} in ConfigMap {entry.configmap}: {error}")
+
+    for key, (field, parse) in KEYS.items():
+        read(key, field, parse)
+    read(f"{Settings(**fields).policy_group}.yaml", "partition", parse_queue_file)
     return Settings(**fields), problems
 
 

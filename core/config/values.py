@@ -1,8 +1,14 @@
 """Parsers for the plain values that settings are made of. Each raises `InvalidInput`."""
 
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
 
 from core.model.errors import InvalidInput, quoted
+from core.model.objects import Meta
+
+T = TypeVar("T")
 
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -18,6 +24,14 @@ _ADDRESS = re.compile(
 )
 _LABEL_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _LABEL_RULE = "up to 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
+
+
+@contextmanager
+def blaming_annotation(key: str, namespace: Meta) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"annotation {key} of namespace {namespace.name}: {error}") from None
 
 
 def trimmed(text: str) -> str:
@@ -40,6 +54,31 @@ def boolean(text: str) -> bool:
 def is_true(text: str) -> bool:
     """For a flag that anything else leaves off."""
     return _BOOLEANS.get(text.strip().lower(), False)
+
+
+def choice(meanings: Mapping[str, T], text: str) -> T:
+    if text.lower() not in meanings:
+        raise InvalidInput(f"{quoted(text)} is not one of {', '.join(meanings)}")
+    return meanings[text.lower()]
+
+
+def numeric_id(text: str) -> int:
+    """Of a Unix user or group."""
+    if not re.fullmatch(r"[0-9]{1,10}", text or "0") or int(text or "0") >= 2**31:
+        raise InvalidInput(f"{quoted(text)} is not a whole number from 0 to {2**31 - 1}")
+    return int(text or "0")
+
+
+def image(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9\[][-A-Za-z0-9_.:/@+\[\]]{0,511}", text):
+        raise InvalidInput(f"{quoted(text)} is not the name of a container image")
+    return text
+
+
+def policy_group(text: str) -> str:
+    if not re.fullmatch(r"[-A-Za-z0-9_.]{1,245}", text):
+        raise InvalidInput(f"{quoted(text)} cannot be part of a ConfigMap key")
+    return text
 
 
 def count(text: str) -> int:
