@@ -1,0 +1,33 @@
+"""Corral finds the same nodes feasible as the real kube-scheduler. See docs/verdicts.md."""
+
+from collections import Counter
+
+import pytest
+
+from tests.differential.breakages import BREAKAGES
+from tests.differential.recording import record, unexplained
+
+# Some rules decide only a pod or two. A change to the generator may need a seed that has them all.
+PODS, SEED = 800, 1
+
+
+@pytest.fixture(scope="module")
+def rounds():
+    return list(record(PODS, SEED, pods_per_round=200))
+
+
+def test_corral_allows_exactly_the_nodes_that_kube_scheduler_allows(rounds):
+    assert [str(each) for each in unexplained(rounds)] == []
+
+
+def test_most_probes_fit_some_nodes_and_not_others(rounds):
+    spans = Counter(each.span(verdict) for each in rounds for verdict in each.verdicts)
+    assert spans.total() == PODS
+    assert spans["some nodes"] > PODS / 2
+    assert spans["no node"] > 0
+
+
+@pytest.mark.parametrize("rule", BREAKAGES)
+def test_a_broken_rule_is_noticed(rounds, rule):
+    with BREAKAGES[rule]() as read:
+        assert any(unexplained(rounds, read))

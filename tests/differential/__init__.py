@@ -1,0 +1,1 @@
+"""Compares the nodes that Corral and the real kube-scheduler find feasible."""
