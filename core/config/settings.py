@@ -7,6 +7,7 @@ from typing import Any
 from core.config import pools, values
 from core.config.configmaps import overlay
 from core.config.partition import DEFAULT_PARTITION, Partition
+from core.config.patterns import Patterns, parse_patterns
 from core.config.queue_file import parse_queue_file
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
@@ -28,6 +29,15 @@ class Settings:
     placeholder_user: int = 0
     placeholder_group: int = 0
     placeholder_fs_group: int = 0
+    process_namespaces: Patterns = ()
+    bypass_namespaces: Patterns = ("^kube-system$",)
+    label_namespaces: Patterns = ()
+    no_label_namespaces: Patterns = ()
+    bypass_auth: bool = False
+    trust_controllers: bool = True
+    system_users: Patterns = ("^system:serviceaccount:kube-system:",)
+    external_users: Patterns = ()
+    external_groups: Patterns = ()
 
     @property
     def default_pool(self) -> pools.NodePool:
@@ -46,6 +56,15 @@ KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "service.volumeBindTimeout": ("volume_bind_seconds", values.duration_seconds),
     "service.volumeBindAttempts": ("volume_bind_attempts", values.count),
     "admissionController.filtering.generateUniqueAppId": ("unique_application_ids", values.boolean),
+    "admissionController.filtering.processNamespaces": ("process_namespaces", parse_patterns),
+    "admissionController.filtering.bypassNamespaces": ("bypass_namespaces", parse_patterns),
+    "admissionController.filtering.labelNamespaces": ("label_namespaces", parse_patterns),
+    "admissionController.filtering.noLabelNamespaces": ("no_label_namespaces", parse_patterns),
+    "admissionController.accessControl.bypassAuth": ("bypass_auth", values.boolean),
+    "admissionController.accessControl.trustControllers": ("trust_controllers", values.boolean),
+    "admissionController.accessControl.systemUsers": ("system_users", parse_patterns),
+    "admissionController.accessControl.externalUsers": ("external_users", parse_patterns),
+    "admissionController.accessControl.externalGroups": ("external_groups", parse_patterns),
     "admissionController.nodeSelector": ("node_selector", pools.parse_selector),
     "admissionController.tolerations": ("tolerations", pools.parse_tolerations),
 }

@@ -14,6 +14,8 @@ NAMESPACE_GUARANTEED = "yunikorn.apache.org/namespace.guaranteed"
 NAMESPACE_MAX_CPU = "yunikorn.apache.org/namespace.max.cpu"
 NAMESPACE_MAX_MEMORY = "yunikorn.apache.org/namespace.max.memory"
 NAMESPACE_MAX_APPS = "yunikorn.apache.org/namespace.maxApps"
+ENABLE_YUNIKORN = "yunikorn.apache.org/namespace.enableYuniKorn"
+GENERATE_APP_ID = "yunikorn.apache.org/namespace.generateAppId"
 PARENT_QUEUE = "yunikorn.apache.org/parentqueue"
 
 # On pods.
