@@ -6,12 +6,12 @@ every pod is placed and checked alone. A bound pod goes where its Binding's anno
 
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
 from core.config.settings import Settings
 from core.engine.books import Books
+from core.engine.outsiders import Outsiders, Plea
 from core.engine.reports import ApplicationReport, report_application
 from core.engine.timers import Timers
 from core.model import keys
@@ -22,19 +22,12 @@ from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
 from core.model.users import User, format_user, user_of
 from core.queues.applications import Application, Key, State
-from core.queues.rules import RECOVERY, Applicant, is_path, place
+from core.queues.rules import Applicant, is_path, place
+from core.queues.tree import RECOVERY
 
 # How long an application without pods waits for more, keeping its queue, user and age.
 COMPLETING_SECONDS = 30
 KEPT_FINISHED = 1000
-
-
-@dataclass(slots=True)
-class _Outsiders:
-    """Pods that ask alike. With no refusal, their namespace has not been seen yet."""
-
-    refusal: Refusal | None
-    pods: dict[TrackedPod, None] = field(default_factory=dict)
 
 
 class Membership:
@@ -46,14 +39,11 @@ class Membership:
         self._cluster = books.cluster
         self._timers = timers
         self._finished: deque[ApplicationReport] = deque(maxlen=KEPT_FINISHED)
-        # By namespace and id, then by user and requested queue.
-        self._outside: dict[tuple[str, str], dict[tuple[User, str], _Outsiders]] = {}
-        self._filed_as: dict[TrackedPod, tuple[tuple[str, str], tuple[User, str]]] = {}
-        self._to_reconsider: dict[tuple[str, str], None] = {}
+        self._outside = Outsiders()
 
     @property
     def is_stale(self) -> bool:
-        return bool(self._to_reconsider) or self.has_new_terms
+        return self._outside.is_stale or self.has_new_terms
 
     def is_ours(self, pod: TrackedPod) -> bool:
         return pod.pod.spec.scheduler_name in self.settings.scheduler_names
@@ -63,27 +53,18 @@ class Membership:
         if settings.partition != self._ledger.partition:
             self._ledger.configure(settings.partition)
             self._cluster.sorting = settings.partition.node_sorting
+            self._ledger.revise()
             self.has_new_terms = True
-            self._reconsider_all()
+            self._outside.doubt_all()
 
     def namespace_changed(self, namespace: Meta) -> None:
-        tree = self._ledger.tree
-        for queue in tree:
-            if queue.is_dynamic and queue.namespace and queue.namespace.name == namespace.name:
-                self.has_new_terms |= tree.follow(queue, namespace)
-        self._to_reconsider |= {name: None for name in self._outside if name[0] == namespace.name}
+        self._ledger.tree.namespace_changed(namespace)
+        self.has_new_terms |= self._ledger.revise()
+        self._outside.doubt(namespace.name)
 
     def reconsider(self) -> list[TrackedPod]:
         """The pods outside that would now get another answer."""
-        names, self._to_reconsider = self._to_reconsider, {}
-        return [
-            pod
-            for name in names
-            for group in self._outside.get(name, {}).values()
-            if name in self._ledger.applications
-            or self._place(next(iter(group.pods))) != group.refusal
-            for pod in group.pods
-        ]
+        return self._outside.reconsider(self._place)
 
     def file(self, pod: TrackedPod, *, has_node: bool) -> Refusal | None:
         """File a pod that is neither charged nor waiting. One with a node is never refused."""
@@ -97,11 +78,12 @@ class Membership:
         pod.application = (recorded and meta.annotations.get(keys.BOUND_APPLICATION)) or (
             application_of(meta, unique=self.settings.unique_application_ids)
         )
-        application = self._ledger.applications.get((meta.namespace, pod.application))
+        name = (meta.namespace, pod.application)
+        application = self._ledger.applications.get(name)
         if application is None:
             path = recorded or self._place(pod)
             if not isinstance(path, str) and not has_node:
-                self._keep_outside(pod, path)
+                self._outside.add(pod, name, Plea(_user(pod), requested_queue(meta), path))
                 return path
             application = self._open(pod, path if isinstance(path, str) else RECOVERY)
         self._join(pod, application)
@@ -114,14 +96,8 @@ class Membership:
             if not application.pods:
                 finish = partial(self._finish, application)
                 self._timers.after(COMPLETING_SECONDS, application, finish)
-        elif pod in self._filed_as:
-            name, asking = self._filed_as.pop(pod)
-            groups = self._outside[name]
-            del groups[asking].pods[pod]
-            if not groups[asking].pods:
-                del groups[asking]
-            if not groups:
-                del self._outside[name]
+        else:
+            self._outside.discard(pod)
 
     def record(self, pod: TrackedPod) -> dict[str, str]:
         """The annotations for its Binding, which `file` reads back after a restart."""
@@ -137,23 +113,27 @@ class Membership:
         }
 
     def reports(self) -> list[ApplicationReport]:
-        rejected = [
-            ApplicationReport(*name, user, "", State.REJECTED, message=group.refusal.message)
-            for name, groups in self._outside.items()
-            for (user, _), group in groups.items()
-            if group.refusal
-        ]
+        rejected = {
+            (name, user): ApplicationReport(
+                *name, user, "", State.REJECTED, message=refusal.message
+            )
+            for name, (user, _, refusal) in self._outside
+            if refusal
+        }
         live = [report_application(each, each.state) for each in self._ledger.applications.values()]
-        return [*self._finished, *live, *rejected]
+        return [*self._finished, *live, *rejected.values()]
 
     def _place(self, pod: TrackedPod) -> str | Refusal | None:
         """Watches have no order, and a namespace may carry a quota, so its pods wait for it."""
         meta = pod.pod.metadata
-        namespace = self._cluster.objects(Namespace).get(meta.namespace)
-        if namespace is None:
+        if meta.namespace not in self._cluster.objects(Namespace) and not pod.pod.spec.node_name:
             return None
-        applicant = Applicant(_user(pod), namespace.metadata, requested_queue(meta))
+        applicant = Applicant(_user(pod), self._namespace(meta), requested_queue(meta))
         return place(self._ledger.partition.rules, self._ledger.tree, applicant)
+
+    def _namespace(self, pod: Meta) -> Meta:
+        namespace = self._cluster.objects(Namespace).get(pod.namespace)
+        return namespace.metadata if namespace else Meta(name=pod.namespace)
 
     def _open(self, pod: TrackedPod, path: str) -> Application:
         meta, user, tree = pod.pod.metadata, _user(pod), self._ledger.tree
@@ -162,17 +142,15 @@ class Membership:
         key: Key = (*name, user, path) if is_generated else name
         if application := self._ledger.applications.get(key):
             return application
-        if (queue := tree.get(path)) is None:
+        if (queue := tree.get(path)) is None or (queue.is_dynamic and queue.is_dropped):
             # A running pod's queue that no rule would make again was dropped from the file.
-            is_dropped = self._place(pod) != path
-            queue = tree.grow(path)
-            queue.is_dropped = is_dropped
-            self._reconsider_all()
-        namespace = self._cluster.objects(Namespace).get(meta.namespace)
-        if queue.is_dynamic and namespace and queue.terms == queue.config.template:
-            self.has_new_terms |= tree.follow(queue, namespace.metadata) and queue.applications > 0
-        if name in self._outside:
-            self._to_reconsider[name] = None
+            queue = tree.grow(path, is_dropped=self._place(pod) != path)
+            self._outside.doubt_all()
+        if queue.is_dynamic and queue.terms == queue.config.template:
+            tree.follow(queue, self._namespace(meta))
+            self.has_new_terms |= self._ledger.revise()
+        if not is_generated:
+            self._outside.invite(name)
         return self._ledger.open(key, user, queue, meta.created)
 
     def _join(self, pod: TrackedPod, application: Application) -> None:
@@ -183,24 +161,11 @@ class Membership:
         application.has_run |= bool(pod.pod.spec.node_name)
         application.submitted = min(application.submitted, _submitted(pod))
 
-    def _keep_outside(self, pod: TrackedPod, refusal: Refusal | None) -> None:
-        meta = pod.pod.metadata
-        name, asking = (meta.namespace, pod.application), (_user(pod), requested_queue(meta))
-        self._filed_as[pod] = name, asking
-        groups = self._outside.setdefault(name, {})
-        group = groups.setdefault(asking, _Outsiders(refusal))
-        group.pods[pod] = None
-        if group.refusal != refusal and name not in self._to_reconsider:
-            group.refusal = refusal
-
     def _finish(self, application: Application) -> None:
         self._finished.append(report_application(application, State.COMPLETED))
         self._ledger.close(application)
         if self._ledger.tree.get(application.queue.path) is None:
-            self._reconsider_all()
-
-    def _reconsider_all(self) -> None:
-        self._to_reconsider |= dict.fromkeys(self._outside)
+            self._outside.doubt_all()
 
 
 def arrival_order(pod: Pod) -> tuple[bool, float, str]:

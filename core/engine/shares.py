@@ -21,6 +21,8 @@ from core.queues.order import Line
 YIELD_SECONDS = 15 * 60
 # The shares are dealt once the engine has nothing to try, or after this long if it stays busy.
 _LATEST_SECONDS = 1
+# A deal among more lines than this takes long enough to delay binds, so it always waits that long.
+_FEW_CONTENDERS = 100
 
 
 @dataclass(slots=True)
@@ -42,7 +44,8 @@ class Shares:
 
     @property
     def is_stale(self) -> bool:
-        return self in self._timers
+        """Whether to deal as soon as there is nothing to try."""
+        return self in self._timers and len(self._contenders) <= _FEW_CONTENDERS
 
     def enter(self, line: Line, no_node: Refusal) -> None:
         """For a line that is within its quotas, and that a new node could help."""
@@ -110,7 +113,7 @@ class Shares:
         self.go_stale()
 
     def go_stale(self) -> None:
-        if (self._contenders or self._topics) and not self.is_stale:
+        if (self._contenders or self._topics) and self not in self._timers:
             self._timers.after(_LATEST_SECONDS, self, self.deal)
 
 

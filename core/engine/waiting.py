@@ -12,12 +12,8 @@ from core.model.reasons import Refusal
 from core.model.storage import PersistentVolumeClaim
 from core.model.tracked import TrackedPod
 from core.placement.storage.likeness import storage_likeness
-from core.placement.table import Row
 from core.queues.backlog import Backlog
 from core.queues.order import Line
-
-# Up to this many rows, looking at each is cheaper than running the filters.
-_FEW_ROWS = 8
 
 
 class WaitingRoom:
@@ -28,15 +24,14 @@ class WaitingRoom:
         self._actions = actions
         self._backlog = Backlog(self._order)
         self.shares = Shares(timers, self.tell)
-        self._sleepers = Sleepers(self._cluster.table)
-        # The rows that have opened since every line was last asleep.
-        self._opened: set[Row] = set()
+        self._sleepers = Sleepers(self._cluster.table, self._order)
         # Pods that share a line because their claims are alike, by the topic of each claim.
         self._alike: dict[Hashable, TrackedPod] = {}
 
     @property
     def is_restless(self) -> bool:
-        return bool(self._cluster.news) or self.shares.is_stale or self._order.first() is not None
+        is_stale = self._cluster.news or self.shares.is_stale or self._sleepers.has_hopefuls
+        return bool(is_stale or self._order.first())
 
     def add(self, pod: TrackedPod, likeness: Hashable = None) -> Line:
         if pod.pod.status.nominated_node_name or (pod.storage and likeness is None):
@@ -56,22 +51,18 @@ class WaitingRoom:
                 self._sleepers.forget(line)
 
     def wake_all(self) -> None:
+        """After a change of settings."""
         for line in self._backlog:
-            self._sleepers.forget(line)
-            self._order.wake(line)
+            if not self._sleepers.is_still_capped(line):
+                self._sleepers.wake(line)
         self.shares.go_stale()
 
     def next_pod(self) -> TrackedPod | None:
         """The pod whose turn it is. It keeps its turn until it is refused or discarded."""
         if self._cluster.news:
             self._read_news()
-        while line := self._order.first():
-            pod = line.pods.first()
-            if line not in self._sleepers or self._room_is_still_there(pod):
-                return pod
-            self._order.sleep(line)
-        self._opened.clear()
-        return None
+        line = self._sleepers.first()
+        return line.pods.first() if line else None
 
     def refuse(self, pod: TrackedPod, refusal: Refusal) -> None:
         """Tell the pod, and those like it, and let them sleep until something could help."""
@@ -134,16 +125,4 @@ class WaitingRoom:
             if pod := self._alike.get(topic):
                 self.discard(pod)
                 self.add(pod)
-        for line in self._sleepers.waiting_for(topics):
-            self._sleepers.forget(line)
-            self._order.wake(line)
-        rows = [topic for topic in topics if isinstance(topic, Row) and topic.node]
-        if len(self._opened) <= _FEW_ROWS:
-            self._opened.update(rows)
-        for line in self._sleepers.fitting(rows):
-            self._order.wake(line)
-
-    def _room_is_still_there(self, pod: TrackedPod) -> bool:
-        """One pod's leaving wakes every line that fits its room, and only the first gets it."""
-        opened = self._opened
-        return len(opened) > _FEW_ROWS or any(row.has_room_for(pod.request) for row in opened)
+        self._sleepers.hear(topics)

@@ -28,17 +28,19 @@ class Ledger:
 
     def configure(self, partition: Partition) -> None:
         """Every application keeps its queue, and every running pod stays charged."""
-        limits = _limits_of(self.tree)
+        before = {queue: _limits_of(queue) for queue in self.tree}
         self.partition = partition
         self.tree.configure(partition.queues)
-        self.order.touch_all()
-        if limits != _limits_of(self.tree):
-            self._limits = Limits()
+        if changed := {queue for queue, limits in before.items() if limits != _limits_of(queue)}:
             for application in self.applications.values():
-                self._open_accounts(application)
-                if application.used:
-                    for account in application.limits:
-                        add_to(account.used, application.used | {APPLICATIONS: 1})
+                if not changed.isdisjoint(application.queue.lineage):
+                    self._reopen_accounts(application)
+
+    def revise(self) -> bool:
+        """Bring the order up to date with new terms. Says whether there were any."""
+        revised, self.tree.revised = self.tree.revised, set()
+        self.order.touch_under(revised)
+        return bool(revised)
 
     def open(self, key: Key, user: User, queue: Queue, submitted: float) -> Application:
         application = self.applications[key] = Application(key, user, queue, submitted)
@@ -100,11 +102,17 @@ class Ledger:
         queues = (queue.account for queue in application.queue.lineage)
         application.accounts = (*queues, *application.limits)
 
+    def _reopen_accounts(self, application: Application) -> None:
+        before = application.limits
+        self._open_accounts(application)
+        self._limits.close(before)
+        if application.used and application.limits != before:
+            used = application.used | {APPLICATIONS: 1}
+            for accounts, sign in ((before, -1), (application.limits, +1)):
+                for account in accounts:
+                    add_to(account.used, used, sign)
 
-def _limits_of(tree: QueueTree) -> list[object]:
-    configs = ((queue.path, queue.config) for queue in tree)
-    return [
-        (path, config.user_limits, list(config.group_limits.items()))
-        for path, config in configs
-        if config.user_limits or config.group_limits
-    ]
+
+def _limits_of(queue: Queue) -> tuple[object, ...]:
+    """The order of groups decides which is charged."""
+    return queue.config.user_limits, *queue.config.group_limits.items()

@@ -17,13 +17,16 @@ class Limits:
         self._users: Counter[Account] = Counter()
 
     def open(self, queue: Queue, user: User) -> tuple[Account, ...]:
-        accounts = tuple(
-            self._accounts.get(title) or self._accounts.setdefault(title, Account(title, quota))
-            for title, quota in _limits_on(queue, user)
-        )
-        for account in accounts:
+        """An account that is open already keeps its usage, and takes its quota afresh."""
+        accounts = []
+        for title, quota in _limits_on(queue, user):
+            if account := self._accounts.get(title):
+                account.set_quota(quota)
+            else:
+                account = self._accounts[title] = Account(title, quota)
             self._users[account] += 1
-        return accounts
+            accounts.append(account)
+        return tuple(accounts)
 
     def close(self, accounts: tuple[Account, ...]) -> None:
         for account in accounts:

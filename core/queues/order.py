@@ -4,7 +4,7 @@ Each queue keeps its children and applications in heaps. A change marks one appl
 the keys on its way to the root are worked out again, when a turn is next asked for.
 """
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +41,9 @@ class _Rank:
     # All of it, highest priority first, since pods that cannot be placed lend their priority too.
     waiting: Heap[Any] = field(default_factory=Heap)
     awake: Heap[Any] = field(default_factory=Heap)
+    # Its place among its siblings, and the epoch in which that was worked out, if it still holds.
+    key: Any = None
+    epoch: int | None = None
 
 
 class Order:
@@ -51,6 +54,8 @@ class Order:
         self._ranks: dict[Application | Queue, _Rank] = {}
         self._stale_applications: dict[Application, None] = {}
         self._stale_queues: dict[Queue, None] = {}
+        # Counts changes of the cluster's capacity, each of which outdates every queue's key.
+        self._epoch = 0
 
     def first(self) -> Line | None:
         if self._urgent:
@@ -63,6 +68,20 @@ class Order:
                 return None
             found = rank.awake.first()
         return found
+
+    def first_of(self, lines: Collection[Line]) -> Line:
+        """The one that would go first if all of them were awake."""
+        self._refresh()
+        if not (rivals := [line for line in lines if line.is_urgent]):
+            applications = {line.application for line in lines}
+            homes = {application.queue for application in applications}
+            on_the_way = {queue for home in homes for queue in home.lineage}
+            queue = self._root
+            while queue not in homes:
+                queue = min(on_the_way.intersection(queue.children.values()), key=self._key)
+            first = min((each for each in applications if each.queue is queue), key=self._key)
+            rivals = [line for line in lines if line.application is first]
+        return min(rivals, key=lambda line: line.pods.first_key())
 
     def is_awake(self, line: Line) -> bool:
         return line in self._awake(line)
@@ -85,16 +104,18 @@ class Order:
 
     def touch_queues(self) -> None:
         """The cluster's capacity has changed, which shares are measured against."""
+        self._epoch += 1
         queues = [self._root]
         for queue in queues:
             if rank := self._ranks.get(queue):
                 queues += (each for each in rank.awake if isinstance(each, Queue))
         self._stale_queues |= dict.fromkeys(queues)
 
-    def touch_all(self) -> None:
-        self._stale_applications |= {
-            each: None for each in self._ranks if isinstance(each, Application)
-        }
+    def touch_under(self, queues: set[Queue]) -> None:
+        """Those queues have new terms."""
+        for each in self._ranks if queues else ():
+            if isinstance(each, Application) and not queues.isdisjoint(each.queue.lineage):
+                self.touch(each)
 
     def _awake(self, line: Line) -> Heap[Line]:
         return self._urgent if line.is_urgent else self._rank(line.application).awake
@@ -106,7 +127,9 @@ class Order:
         queues = self._stale_queues
         for application in self._stale_applications:
             self._file(application, application.queue)
-            queues |= dict.fromkeys(application.queue.lineage)
+            queue: Queue | None = application.queue
+            while queue and queue not in queues:
+                queues[queue], queue = None, queue.parent
         self._stale_applications.clear()
         for queue in sorted(queues, key=lambda each: -len(each.lineage)):
             if queue.parent:
@@ -123,18 +146,26 @@ class Order:
             above.waiting.discard(item)
             above.awake.discard(item)
             return
-        priority = -rank.waiting.first_key()
-        if isinstance(item, Queue):
-            priority = _shown_priority(item, priority)
-        above.waiting.put(item, -priority)
-        if not rank.awake:
+        above.waiting.put(item, -_priority(item, rank))
+        rank.epoch = None
+        if rank.awake:
+            above.awake.put(item, self._key(item))
+        else:
             above.awake.discard(item)
-            return
-        fairness, tie = self._by_share(item) if isinstance(item, Queue) else _by_policy(item)
-        by_priority = parent.terms.properties.sorts_by_priority
-        keys = (-priority, fairness) if by_priority else (fairness, -priority)
-        # A leaf that the file has made a parent has both kinds, and its applications go first.
-        above.awake.put(item, (isinstance(item, Queue), keys, tie))
+
+    def _key(self, item: Application | Queue) -> Any:
+        rank = self._ranks[item]
+        if rank.epoch != self._epoch:
+            if isinstance(item, Queue):
+                parent, (fairness, tie) = item.lineage[1], self._by_share(item)
+            else:
+                parent, (fairness, tie) = item.queue, _by_policy(item)
+            keys = (-_priority(item, rank), fairness)
+            if not parent.terms.properties.sorts_by_priority:
+                keys = keys[::-1]
+            # A leaf that the file has made a parent has both kinds, and its applications go first.
+            rank.key, rank.epoch = (isinstance(item, Queue), *keys, *tie), self._epoch
+        return rank.key
 
     def _by_share(self, queue: Queue) -> tuple[Any, Any]:
         share = 0.0
@@ -159,8 +190,11 @@ class Order:
         return self._capacity.get(name, 0)
 
 
-def _shown_priority(queue: Queue, inside: int) -> int:
-    properties = queue.terms.properties
+def _priority(item: Application | Queue, rank: _Rank) -> int:
+    inside: int = -rank.waiting.first_key()
+    if isinstance(item, Application):
+        return inside
+    properties = item.terms.properties
     shown = properties.priority_offset + (0 if properties.is_priority_fence else inside)
     return max(-_INT32, min(shown, _INT32 - 1))
 

@@ -10,11 +10,9 @@ from core.model.errors import InvalidInput, quoted
 from core.model.objects import Meta
 from core.model.reasons import Reason, Refusal
 from core.model.users import User
-from core.queues.tree import QueueTree
+from core.queues.tree import RECOVERY, QueueTree
 
 FALLBACK = f"{ROOT}.default"
-# For pods that already run, but that no rule would admit.
-RECOVERY = f"{ROOT}.@recovery@"
 
 _MAX_DEPTH = 32
 _RULES_NAMED = 8
@@ -40,7 +38,7 @@ def place(rules: tuple[Rule, ...], tree: QueueTree, applicant: Applicant) -> str
                 return _admitted(_path(rule, tree, applicant), tree, applicant)
             except _NoMatchError as miss:
                 misses.append(f"rule {rule.name}: {miss}")
-        if tree.get(FALLBACK):
+        if tree.nearest(FALLBACK).path == FALLBACK:
             try:
                 return _admitted(FALLBACK, tree, applicant)
             except _NoMatchError as miss:
@@ -64,15 +62,24 @@ def _path(rule: Rule, tree: QueueTree, applicant: Applicant) -> str:
     is_full = path.startswith(f"{ROOT}.") or (rule.name == "fixed" and path == ROOT)
     if rule.name == "user" or not is_full:
         name = path if rule.name == "fixed" else path.replace(".", "_dot_")
-        path = f"{_path(rule.parent, tree, applicant) if rule.parent else ROOT}.{name}"
+        path = f"{_parent(rule.parent, tree, applicant) if rule.parent else ROOT}.{name}"
     if path != ROOT and not is_path(path):
         raise InvalidInput(f"{quoted(path)} is not a valid queue name")
+    if f"{path}.".startswith(f"{RECOVERY}."):
+        raise _NoMatchError(f"{RECOVERY} takes no submissions")
     nearest = tree.nearest(path)
     if nearest.path != path:
         if not rule.create:
             raise _NoMatchError(f"queue {path} does not exist")
         if not nearest.config.is_parent:
             raise InvalidInput(f"{path} cannot be made, since {nearest.path} is a leaf")
+    return path
+
+
+def _parent(rule: Rule, tree: QueueTree, applicant: Applicant) -> str:
+    path = _path(rule, tree, applicant)
+    if (nearest := tree.nearest(path)).path == path and not nearest.config.is_parent:
+        raise InvalidInput(f"the parent rule yields {path}, which is a leaf")
     return path
 
 
@@ -98,14 +105,13 @@ def _value(rule: Rule, applicant: Applicant) -> str:
 
 def _admitted(path: str, tree: QueueTree, applicant: Applicant) -> str:
     nearest = tree.nearest(path)
-    exists = nearest.path == path
-    if exists and nearest.config.is_parent:
+    if (queue := tree.get(path)) and queue.config.is_parent:
         raise _NoMatchError(f"{path} is a parent queue")
-    if nearest.is_draining or path == RECOVERY:
+    if nearest.is_draining:
         raise _NoMatchError(f"queue {path} is draining")
     if not any(queue.config.acl.admits(applicant.user) for queue in nearest.lineage):
         raise _NoMatchError(f"no ACL lets this user submit to {path}")
-    if nearest.is_dynamic or not exists:
+    if nearest.is_dynamic or nearest.path != path:
         # A quota that cannot be read must not come to mean no quota.
         namespace_terms(applicant.namespace, Terms())
     return path

@@ -9,6 +9,9 @@ from core.model.errors import InvalidInput
 from core.model.objects import Meta
 from core.queues.accounts import Account
 
+# For pods that already run, but that no rule would admit. It has no quota.
+RECOVERY = f"{ROOT}.@recovery@"
+
 
 class Queue:
     def __init__(self, path: str, parent: "Queue | None", config: QueueConfig) -> None:
@@ -23,6 +26,7 @@ class Queue:
         self.pending: dict[str, int] = {}
         self.applications = 0  # In this queue and all below it.
         self.is_dynamic = False
+        # A dynamic one is dropped if it is there only for running pods, and no rule made it.
         self.is_dropped = False
         # For a dynamic leaf, the namespace whose annotations it follows.
         self.namespace: Meta | None = None
@@ -31,15 +35,14 @@ class Queue:
     def is_draining(self) -> bool:
         return any(queue.is_dropped for queue in self.lineage)
 
-    def set_terms(self, terms: Terms) -> None:
-        self.terms = terms
-        self.account.set_quota(terms.quota)
-
 
 class QueueTree:
     def __init__(self) -> None:
         self.root = Queue(ROOT, None, QueueConfig(is_parent=True))
         self._by_path = {ROOT: self.root}
+        self._followers: dict[str, dict[Queue, None]] = {}
+        # The queues whose terms have changed. Whoever acts on that empties it.
+        self.revised: set[Queue] = set()
 
     def __iter__(self) -> Iterator[Queue]:
         """Each parent comes ahead of its children."""
@@ -49,16 +52,17 @@ class QueueTree:
         return self._by_path.get(path)
 
     def nearest(self, path: str) -> Queue:
-        """The queue at a path under the root, or else its closest ancestor."""
-        while path not in self._by_path:
+        """The queue that rules see at a path under the root, or else its closest ancestor."""
+        while (queue := self.get(path)) is None or (queue.is_dynamic and queue.is_dropped):
             path = path.rpartition(".")[0]
-        return self._by_path[path]
+        return queue
 
     def configure(self, configs: Mapping[str, QueueConfig]) -> None:
         for path, config in configs.items():
             queue = self.get(path) or self._add(path, config)
             queue.config, queue.is_dynamic, queue.is_dropped = config, False, False
-            queue.set_terms(config.terms)
+            self._unfollow(queue)
+            self._set_terms(queue, config.terms)
         for queue in self:
             if queue.is_dynamic:
                 self._inherit(queue)
@@ -67,20 +71,31 @@ class QueueTree:
         for queue in reversed(list(self)):
             self.prune(queue)
 
-    def grow(self, path: str, *, is_parent: bool = False) -> Queue:
+    def grow(self, path: str, *, is_dropped: bool = False, is_parent: bool = False) -> Queue:
         """The queue at a path, made as a dynamic one, with its ancestors, if it is missing."""
         if (queue := self.get(path)) is None:
-            self.grow(path.rpartition(".")[0], is_parent=True)
+            self.grow(path.rpartition(".")[0], is_dropped=is_dropped, is_parent=True)
             queue = self._add(path, QueueConfig(is_parent=is_parent))
-            queue.is_dynamic = True
+            queue.is_dynamic, queue.is_dropped = True, is_dropped
             self._inherit(queue)
+            self.revised.discard(queue)
+        elif not is_dropped:
+            for each in queue.lineage:
+                each.is_dropped &= not each.is_dynamic
         return queue
 
-    def follow(self, queue: Queue, namespace: Meta) -> bool:
-        """Take a dynamic leaf's terms from a namespace. Says whether they changed."""
-        before, queue.namespace = queue.terms, namespace
+    def follow(self, queue: Queue, namespace: Meta) -> None:
+        """Take a dynamic leaf's terms from a namespace."""
+        self._unfollow(queue)
+        queue.namespace = namespace
+        self._followers.setdefault(namespace.name, {})[queue] = None
         self._inherit(queue)
-        return queue.terms != before
+        if not queue.applications:
+            self.revised.discard(queue)
+
+    def namespace_changed(self, namespace: Meta) -> None:
+        for queue in list(self._followers.get(namespace.name, ())):
+            self.follow(queue, namespace)
 
     def prune(self, queue: Queue) -> None:
         """Remove a queue, and then its ancestors, while neither the file nor work needs them."""
@@ -89,6 +104,7 @@ class QueueTree:
                 return
             if each.parent and self._by_path.pop(each.path, None):
                 del each.parent.children[each.path]
+                self._unfollow(each)
 
     def _add(self, path: str, config: QueueConfig) -> Queue:
         parent = self._by_path[path.rpartition(".")[0]]
@@ -99,8 +115,21 @@ class QueueTree:
         assert queue.parent
         template = queue.parent.config.template
         queue.config = QueueConfig(queue.config.is_parent, template=template)
-        if queue.config.is_parent:
+        if queue.config.is_parent or queue.path == RECOVERY:
             return
         # A broken annotation admits no new work. What already runs keeps the terms that it had.
         with suppress(InvalidInput):
-            queue.set_terms(namespace_terms(queue.namespace or Meta(), template))
+            self._set_terms(queue, namespace_terms(queue.namespace or Meta(), template))
+
+    def _set_terms(self, queue: Queue, terms: Terms) -> None:
+        if terms != queue.terms:
+            queue.terms = terms
+            queue.account.set_quota(terms.quota)
+            self.revised.add(queue)
+
+    def _unfollow(self, queue: Queue) -> None:
+        if queue.namespace:
+            name, queue.namespace = queue.namespace.name, None
+            del self._followers[name][queue]
+            if not self._followers[name]:
+                del self._followers[name]
