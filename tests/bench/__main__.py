@@ -1,6 +1,7 @@
 """The benchmark's command line. Progress goes to stderr and the Markdown table to stdout."""
 
 import argparse
+import compileall
 import json
 import platform
 import random
@@ -13,6 +14,8 @@ from pathlib import Path
 
 import psutil
 
+import core
+from core.sandbox.processes import private_folder
 from tests.bench import plane, report
 from tests.bench.workloads import WORKLOADS
 
@@ -34,6 +37,7 @@ def parse_options():
     add("--scale", type=float, default=1.0, metavar="F", help="shrink every count, as in 0.1")
     add("--seed", type=int, default=1, metavar="N", help="for nodes and pods (default: 1)")
     add("--only", action="append", choices=contenders, help="run this contender (repeatable)")
+    add("--scenes", type=Path, metavar="DIR", help="keep loaded clusters here, and reuse them")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--profile", type=Path, metavar="DIR", help="write py-spy profiles of Corral here")
     options = parser.parse_args()
@@ -50,8 +54,10 @@ def parse_options():
     if not options.workloads:
         parser.error("--only names no contender of those workloads")
     options.plan = plan(options.workloads, options.only)
-    if options.runs < 1:
-        parser.error("--runs must be at least 1")
+    if options.runs < (0 if options.scenes else 1):
+        parser.error("--runs must be at least 1, or 0 to only load the clusters for --scenes")
+    if options.scenes and not options.scenes.is_dir():
+        parser.error("--scenes must name a folder that exists")
     if not 0 < options.scale <= 1:
         parser.error("--scale must be above 0 and at most 1")
     if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
@@ -83,8 +89,9 @@ def measure(workload, options):
     scene = workload.scene(random.Random(options.seed), scaled)
     order = list(options.plan[workload])
     trials = defaultdict(list)
-    plane.say(f"{workload.name}: loading {len(scene.nodes):,} nodes and {len(scene.pods):,} pods")
-    with plane.snapshot(scene) as data:
+    plane.say(f"{workload.name}: preparing")
+    with private_folder() as scratch:
+        data = plane.snapshot(scene, options.scenes or scratch)
         for run in range(1, options.runs + 1):
             for contender in order:
                 plane.say(f"{workload.name}: {contender}, run {run} of {options.runs}")
@@ -102,6 +109,8 @@ def main():
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     started = time.monotonic()
+    # As pip does when it installs Corral, so that no run pays for compiling it.
+    compileall.compile_dir(Path(core.__file__).parent, quiet=1)
     setting = {
         "machine": f"{platform.system()} {platform.machine()}",
         "cores": psutil.cpu_count(),

@@ -2,21 +2,22 @@
 
 import asyncio
 import gc
+import hashlib
 import shutil
 import signal
 import sys
 import time
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
+import msgspec
 import psutil
 import uvloop
 
 from core.model.keys import ENABLED
 from core.sandbox.errors import SandboxError
-from core.sandbox.processes import private_folder
+from core.sandbox.install import local_manifests
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
 from tests import builders
@@ -27,6 +28,8 @@ from tests.bench.report import CEILING
 
 FAILURES = (BenchError, SandboxError, aiohttp.ClientError, psutil.Error, TimeoutError)
 LOAD_CONCURRENCY = 64
+# Nothing watches or competes while a scene is loaded, and these change nothing that is stored.
+LOAD_FLAGS = ("--watch-cache=false", "--enable-priority-and-fairness=false")
 SETTLED_SECONDS, SETTLED_CORES = 0.5, 0.1
 QUIET_SECONDS, QUIET_CORES = 1.5, 0.05
 PATIENCE_SECONDS = 900
@@ -38,9 +41,9 @@ VOLUME_CONTROLLERS = "persistentvolume-binder-controller,root-ca-certificate-pub
 class Restored(Sandbox):
     """A control plane with no controllers, whose etcd starts from a copy of `data` if given."""
 
-    def __init__(self, data=None):
+    def __init__(self, data=None, flags=()):
         # The plugin taints each new node as not ready, and no controller is there to undo that.
-        flags = ["--disable-admission-plugins=TaintNodesByCondition"]
+        flags = ["--disable-admission-plugins=TaintNodesByCondition", *flags]
         super().__init__(
             controllers=False,
             api_server_flags=flags,
@@ -76,23 +79,29 @@ def say(text):
     print(text, file=sys.stderr, flush=True)
 
 
-@contextmanager
-def snapshot(scene):
-    """An etcd data folder that holds Corral's manifests, less the webhook, and the scene."""
-    with private_folder() as folder:
-        with Restored() as box:
-            box.install()
-            for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
-                box.api.delete(kind, "")
-            for obj in identities.objects():
-                box.api.create(obj)
-            for name in NAMESPACES:
-                box.add_namespace(builders.namespace(name, labels={ENABLED: "true"}))
-            uvloop.run(_load(box, scene))
-            box.api_server.kill()
-            box.etcd.stop()
-            data = (box.dir / "etcd").rename(folder / "etcd")
-        yield data
+def snapshot(scene, folder):
+    """An etcd data folder that holds Corral's manifests, less the webhook, and the scene.
+
+    It is named after what it holds, so one that `folder` already has is as good as a new one.
+    """
+    contents = scene.nodes, scene.pods, scene.storage, local_manifests(0), [*identities.objects()]
+    data = folder / hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:16]
+    if data.exists():
+        return data
+    say(f"  loading {len(scene.nodes):,} nodes and {len(scene.pods):,} pods")
+    with Restored(flags=LOAD_FLAGS) as box:
+        box.install()
+        for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+            box.api.delete(kind, "")
+        for obj in identities.objects():
+            box.api.create(obj)
+        for name in NAMESPACES:
+            box.add_namespace(builders.namespace(name, labels={ENABLED: "true"}))
+        uvloop.run(_load(box, scene))
+        box.api_server.kill()
+        box.etcd.stop()
+        partial = shutil.copytree(box.dir / "etcd", data.with_suffix(".part"), dirs_exist_ok=True)
+    return partial.rename(data)
 
 
 def run_trial(workload, contender, scene, data, profile):
