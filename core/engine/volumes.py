@@ -13,6 +13,7 @@ from functools import partial
 from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.timers import Timers
+from core.engine.volume_line import VolumeLine
 from core.engine.volume_record import VolumeRecord
 from core.engine.volume_writes import VolumeWrites, is_pinned_by_us
 from core.engine.waiting import WaitingRoom
@@ -63,6 +64,7 @@ class VolumeWaits:
         self._send = send
         self._queue = queue
         self._writes = VolumeWrites(books.cluster, actions)
+        self._line = VolumeLine()
         self._records: dict[TrackedPod, VolumeRecord] = {}
         # Each attempt under way, with the objects that it rests on.
         self._attempts: dict[TrackedPod, set[_Subject]] = {}
@@ -90,6 +92,7 @@ class VolumeWaits:
         record.deadline = deadline = min([deadline, *(d for d in sharers if d is not None)])
         pod.notes = record.annotations()
         self._attempts[pod] = set()
+        self._line.join(pod)
         if deadline <= now:
             self._time_out(pod)
             return
@@ -98,8 +101,7 @@ class VolumeWaits:
         if record.setbacks or (said and said.reason != Reason.WAITING_FOR_VOLUME):
             self._say_waiting(pod)
         else:
-            quiet = min(_QUIET_SECONDS, (deadline - now) / 4)
-            self._timers.after(quiet, (pod, "say"), partial(self._say_waiting, pod))
+            self._keep_quiet(pod, now + (deadline - now) / 4)
         self._watch(pod, (Node, pod.node))
         for key in pod.claims:
             self._watch(pod, (PersistentVolumeClaim, key))
@@ -139,6 +141,8 @@ class VolumeWaits:
 
     def changed(self, kind: type[ApiObject], key: str) -> None:
         for pod in list(self._watchers.get((kind, key), ())):
+            if kind is not Node:
+                self._line.moved(pod)
             self._review(pod)
         if kind is PersistentVolumeClaim:
             self._writes.claim_changed(key)
@@ -189,6 +193,16 @@ class VolumeWaits:
         self._record(pod).deadline = None
         pod.refusal = None
         self._send(pod)
+
+    def _keep_quiet(self, pod: TrackedPod, at_most_until: float) -> None:
+        def look_again() -> None:
+            if self._timers.now < at_most_until and self._line.has_moved_ahead_of(pod):
+                self._keep_quiet(pod, at_most_until)
+            else:
+                self._say_waiting(pod)
+
+        seconds = min(_QUIET_SECONDS, at_most_until - self._timers.now)
+        self._timers.after(seconds, (pod, "say"), look_again)
 
     def _say_waiting(self, pod: TrackedPod) -> None:
         message = f"Waiting for {self._late_claims(pod)} to be bound, with room held on {pod.node}."
@@ -242,6 +256,7 @@ class VolumeWaits:
     def _end(self, pod: TrackedPod) -> None:
         if (subjects := self._attempts.pop(pod, None)) is None:
             return
+        self._line.leave(pod)
         self._cluster.index(Stock).let_go(pod)
         self._timers.cancel((pod, "deadline"))
         self._timers.cancel((pod, "say"))

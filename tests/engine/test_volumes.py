@@ -74,6 +74,37 @@ def test_a_waiting_pod_holds_its_room_and_says_why_while_others_pass(world):
     assert world.bound() == {"other-0": "b", "other-1": "c"}
 
 
+def line_up(world, count):
+    for number in range(count):
+        name = f"p{number}"
+        world.add(claim(name), app(name, cpu="1m", volumes=mounts(name)))
+    world.advance(0)
+
+
+def serve(world, name):
+    world.add(volume(f"for-{name}", claimRef={"namespace": "default", "name": name}))
+    complete(world, name, f"for-{name}")
+
+
+def test_a_line_that_moves_costs_no_conditions_but_an_overtaken_pod_says_why(world):
+    line_up(world, 6)
+    for name in ("p0", "p1", "p3", "p4", "p5"):
+        serve(world, name)
+        world.advance(2)
+    assert len(world.bound()) == 5
+    assert [say.pod.metadata.name for say in world.done(SayWhy)] == ["p2"]
+
+
+def test_even_in_a_line_that_moves_a_pod_says_why_after_a_quarter_of_the_timeout(world):
+    line_up(world, 20)
+    for number in range(15):
+        assert world.reason("p19") is None
+        serve(world, f"p{number}")
+        world.advance(1)
+    world.advance(1)
+    assert world.reason("p19") == "WaitingForVolume"
+
+
 def test_a_claim_seen_bound_before_its_volume_is_waited_for(world):
     world.add(app())
     world.settle()
