@@ -54,13 +54,16 @@ class Credentials:
         """Read everything again, or keep what we have. It blocks, and may run an exec plugin."""
         self._loaded_at = time.monotonic()
         try:
-            self._load()
+            self._load(self.server)
         except BadCredentials as error:
             log.warning("keeping the old credentials: %s", error)
 
-    def _load(self) -> Any:
+    def _load(self, server: str = "") -> Any:
         try:
             loaded = self._read()
+            # As after `kubectl config use-context`. One cluster must never get another's token.
+            if server and loaded.host != server:
+                raise ValueError(f"it now names the server {loaded.host}, not {server}")
             self._adopt(loaded)
         # The loader checks no types, so a file of the wrong shape can raise almost anything.
         except Exception as error:
