@@ -1,5 +1,6 @@
 """The `corral` command. Each command imports what is heavy only when it runs, so help is quick."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -42,6 +43,8 @@ def corral(
 
 
 def main() -> None:
+    # Importing numpy would start a spinning thread for each core, for algebra that we never do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="corral")
     except (InvalidInput, KubeError) as error:

@@ -5,7 +5,7 @@ gives, hands each reply to `settle`, and calls `take` again after any of those o
 `now` is from any monotonic clock.
 
 Binds go first, then the patches that lead up to one. Conditions, then Events, trickle while any of
-those is under way and run a few at a time otherwise. Only Events are ever dropped for room; the
+those is under way and run many at a time otherwise. Only Events are ever dropped for room; the
 rest is bounded by the number of objects.
 """
 
@@ -39,7 +39,7 @@ from core.model.pods import Pod
 log = logging.getLogger(__name__)
 
 BINDS_IN_FLIGHT = 48
-OTHERS_IN_FLIGHT = 4
+OTHERS_IN_FLIGHT = 32  # With fewer, each reply wakes the loop alone, which costs a third more CPU.
 TRICKLE_SECONDS = 0.1
 MAX_EVENTS = 20_000
 _EVENT_TURN = 5  # One write in five is an Event's, even while conditions wait.

@@ -218,7 +218,7 @@ def test_binds_go_first_and_the_rest_trickles_without_starving():
     assert 0 < sent[Kind.EVENT] < sent[Kind.CONDITION] <= 2 / limits.TRICKLE_SECONDS
 
 
-def test_with_no_binds_the_rest_goes_a_few_at_a_time():
+def test_with_no_binds_the_rest_goes_many_at_a_time():
     driver = Driver(*(say(str(n)) for n in range(100)))
     assert len(driver.take()) == limits.OTHERS_IN_FLIGHT
     assert driver.outbox.wake_at is None
