@@ -38,6 +38,8 @@ class _Daemon:
     model: TrackedPod
     # The nodes that miss its pod, whether the hold there still stands or has lapsed.
     missing: set[str] = field(default_factory=set)
+    # The same as rows, so that a pod's landing costs no pass over them. Any node's change ends it.
+    rows: Mask | None = None
 
 
 class Daemons(Index):
@@ -66,7 +68,8 @@ class Daemons(Index):
         elif isinstance(subject, Node) and not (
             isinstance(old, Node) and new and subject.places_like(old)
         ):
-            self._stale |= dict.fromkeys(self._daemons)
+            for owner, daemon in self._daemons.items():
+                self._stale[owner] = daemon.rows = None
             if not isinstance(old, Node) or old.spec != subject.spec:
                 self._restarts += [(owner, subject.metadata.name) for owner in self._daemons]
 
@@ -115,15 +118,25 @@ class Daemons(Index):
         wanting = self._belongs(daemon.model)
         if landed := self._landed.get(owner):
             wanting &= landed.column(table.size) == 0
-        missing = {table.row_at(index).name for index in np.flatnonzero(wanting).tolist()}
-        for node in sorted(daemon.missing - missing):
+
+        def names(rows: Mask) -> set[str]:
+            return {table.row_at(index).name for index in np.flatnonzero(rows).tolist()}
+
+        if daemon.rows is None or len(daemon.rows) != table.size:
+            missing = names(wanting)
+            ended, begun = daemon.missing - missing, missing - daemon.missing
+        else:
+            ended, begun = names(daemon.rows & ~wanting), names(wanting & ~daemon.rows)
+        for node in sorted(ended):
             self._end((owner, node), timers)
-        for node in sorted(missing - daemon.missing):
+        for node in sorted(begun):
             key = (owner, node)
             pod = self._pending.get(key, daemon.model)
             self.cluster.index(Holds).put(key, Hold(pod, node, inf, for_daemon=True, brief=True))
             timers.after(_BRIEF_SECONDS, key, partial(self._linger, key, timers))
-        daemon.missing = missing
+        daemon.missing -= ended
+        daemon.missing |= begun
+        daemon.rows = wanting
 
     def _belongs(self, model: TrackedPod) -> Mask:
         table, spec = self.cluster.table, model.pod.spec

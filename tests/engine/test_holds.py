@@ -2,6 +2,7 @@ import pytest
 
 from core.engine.daemons import HOLD_SECONDS
 from core.model.actions import Bind, SayWhy
+from core.placement.table import NodeTable
 from tests.builders import container, metadata, node, pod, taint
 from tests.placement.terms import REQUIRED, apart, near, term
 
@@ -27,6 +28,17 @@ def daemon_pod(on, owner="net", **spec):
 
 def backlog(count=6, **spec):
     return [pod(f"p{i}", cpu="1", **spec) for i in range(count)]
+
+
+def test_a_rollout_does_not_visit_every_node_for_each_pod_that_lands(world, monkeypatch):
+    hosts = [f"n{number}" for number in range(100)]
+    world.add(daemon_set(cpu="1"), *map(node, hosts))
+    world.settle()
+    visits, row_at = [], NodeTable.row_at
+    monkeypatch.setattr(NodeTable, "row_at", lambda *args: visits.append(1) or row_at(*args))
+    world.add(*(daemon_pod(host, cpu="1") for host in hosts))
+    assert len(world.bound()) == len(hosts)
+    assert len(visits) < 5 * len(hosts)
 
 
 def test_a_backlog_leaves_room_for_a_daemon_pod_that_does_not_exist_yet(world):
