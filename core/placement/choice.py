@@ -32,7 +32,7 @@ def best_node(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
             if (scores := score(cluster, pod, candidates)) is not None
         ]
         if opinions:
-            total = np.sum(opinions, axis=0) * candidates
+            total = sum(opinions[1:], opinions[0]) * candidates
             candidates = candidates & (total >= total.max() - _ROUNDING)
     return cluster.index(Ranking).best(candidates)
 

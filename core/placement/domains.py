@@ -22,18 +22,27 @@ def having(table: NodeTable, keys: Iterable[str]) -> Mask:
     return table.memo((having, wanted), compute)
 
 
-def by_domain(table: NodeTable, key: str, by_node: Scores | Mask) -> Scores:
-    """Totals for each domain, indexed by the ids of `table.label(key)`."""
-    column = table.label(key)
-    totals = np.bincount(column.ids, by_node, len(column.values)).astype(np.float64, copy=False)
+def by_domain(table: NodeTable, key: str, tally: Tally, within: Mask | None = None) -> Scores:
+    """Totals for each domain over the nodes `within`, indexed by the ids of `table.label(key)`."""
+    column, (rows, counts) = table.label(key), tally.entries(table.size)
+    if within is not None:
+        counts = counts * within[rows]
+    totals = np.bincount(column.ids[rows], counts, len(column.values))
     totals[MISSING] = 0
-    return totals
+    return totals.astype(np.float64, copy=False)
+
+
+def domains_of(table: NodeTable, key: str, nodes: Mask) -> Mask:
+    """Which domains have any of these nodes, indexed likewise."""
+    column = table.label(key)
+    found = np.zeros(len(column.values), np.bool_)
+    found[column.ids[nodes]] = True
+    found[MISSING] = False
+    return found
 
 
 def in_domain(table: NodeTable, key: str, tally: Tally, within: Mask | None = None) -> Scores:
     """For each node, the total of its domain, counting only the nodes `within`."""
     if not tally:
         return np.zeros(table.size)
-    counts = tally.column(table.size)
-    totals = by_domain(table, key, counts if within is None else counts * within)
-    return totals.take(table.label(key).ids)
+    return by_domain(table, key, tally, within).take(table.label(key).ids)

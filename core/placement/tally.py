@@ -1,6 +1,7 @@
 """A count for each node."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from core.placement.columns import Scores
 
@@ -12,6 +13,8 @@ class Tally:
 
     # From this many nodes on, a column is kept and patched instead of being built for each pod.
     _KEPT_FROM = 64
+    # Listing a row costs about as much as adding up this many in a column.
+    _LISTING_COST = 16
 
     def __init__(self) -> None:
         self.by_row: dict[int, int] = {}
@@ -30,6 +33,13 @@ class Tally:
                 self._dense[index] = total
             else:
                 self._dense = None
+
+    def entries(self, size: int) -> tuple[NDArray[np.intp] | slice, Scores]:
+        """Rows that take in all those with a count, and the count of each."""
+        if (count := len(self.by_row)) * self._LISTING_COST > size:
+            return slice(None), self.column(size)
+        rows = np.fromiter(self.by_row, np.intp, count)
+        return rows, np.fromiter(self.by_row.values(), np.float64, count)
 
     def column(self, size: int) -> Scores:
         """The counts of all rows. It may be shared, so do not write to it."""

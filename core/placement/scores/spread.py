@@ -10,7 +10,7 @@ from core.model.queries import Query
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask, Scores
-from core.placement.domains import by_domain, having, in_domain
+from core.placement.domains import domains_of, having, in_domain
 from core.placement.spreading import constraints_of, counted_nodes, peers_of, tally_of
 
 
@@ -36,7 +36,7 @@ def evenness(
     crowding = np.zeros(table.size)
     for constraint, peers in wanted:
         key, counted = constraint.topology_key, counted_nodes(table, pod, constraint, labelled)
-        domains = np.count_nonzero(by_domain(table, key, candidates))
+        domains = np.count_nonzero(domains_of(table, key, candidates))
         crowding += in_domain(table, key, tally_of(cluster, peers), counted) * log(domains + 2)
         crowding += having(table, (key,)) * (constraint.max_skew - 1)
     among = crowding[candidates]
