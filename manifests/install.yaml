@@ -80,7 +80,7 @@ rules:
     verbs: [get, list, watch]
   # To keep caBundle and the scheduler names in its conditions current.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [corral]
     verbs: [list, watch, patch]
 ---
@@ -131,6 +131,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
+  # The last good settings.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [corral-state]
+    verbs: [create, patch]
 
 ---
 # Source: corral/templates/webhook-rbac.yaml
@@ -470,3 +475,43 @@ webhooks:
       - name: not-a-mirror-pod
         expression: >-
           !(request.userInfo.?groups.orValue([]).exists(g, g in ["system:nodes", "system:masters"]) && "kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+
+---
+# Source: corral/templates/settings-validation.yaml
+# The webhook fills in the caBundle. It fails open, since the scheduler refuses bad settings too.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: corral
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+webhooks:
+  - name: settings.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: "corral"
+        path: /validate/settings
+        port: 443
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [configmaps]
+        scope: Namespaced
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "corral"
+    matchConditions:
+      - name: holds-settings
+        expression: >-
+          object.metadata.?name.orValue("") in ["yunikorn-defaults", "yunikorn-configs", "corral-config"]
+      # A bad value that got through must not keep a label or a finalizer from being changed.
+      - name: changes-a-value
+        expression: >-
+          oldObject == null || object.?data != oldObject.?data || object.?binaryData != oldObject.?binaryData

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from core.engine.engine import WATCHED, Engine
-from core.model.actions import Bind, Log, Notify, Patch, SayWhy
+from core.model.actions import Bind, Log, Notify, Patch, SayWhy, Store
 from core.model.events import Deleted, Observed
 from core.model.objects import ConfigMap
 
@@ -149,6 +149,8 @@ class World:
                 said |= {"reason": reason, "message": message}
                 notes = {"annotations": annotations}
                 self._write(pod, guarded=True, metadata=notes, status={"conditions": [said]})
+            case Store(configmap):
+                self.add({"kind": "ConfigMap", **msgspec.to_builtins(configmap)})
             case _:
                 assert isinstance(action, Notify | Log), action
 

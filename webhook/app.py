@@ -22,6 +22,7 @@ from webhook.review import (
     decode_request,
     encode_response,
 )
+from webhook.validation import validate_settings
 
 log = logging.getLogger(__name__)
 
@@ -54,15 +55,15 @@ def create_app(
             return Refusal(message, 503)
         return mutate(review, settings.current, managed)
 
-    def answer(find_managed: FindManaged) -> Response:
+    def respond(encoded: Callable[[Request], bytes]) -> Response:
         if request.mimetype != _JSON:
             return _text(f"the content type must be {_JSON}", 415)
         if len(body := request.get_data()) > MAX_REVIEW_BYTES:
             raise RequestEntityTooLarge
-        review = decode_request(body)
-        return Response(
-            encode_response(review.uid, judge(review, find_managed)), content_type=_JSON
-        )
+        return Response(encoded(decode_request(body)), content_type=_JSON)
+
+    def answer(find_managed: FindManaged) -> Response:
+        return respond(lambda review: encode_response(review.uid, judge(review, find_managed)))
 
     @app.post("/mutate")
     def in_opted_in_namespace() -> Response:
@@ -75,6 +76,10 @@ def create_app(
     @app.post("/mutate/named")
     def in_unmanaged_namespace() -> Response:
         return answer(lambda _: None)
+
+    @app.post("/validate/settings")
+    def settings_configmap() -> Response:
+        return respond(lambda review: validate_settings(review, settings.configmaps.values()))
 
     @app.get("/healthz")
     def healthz() -> Response:

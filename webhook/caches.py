@@ -9,11 +9,13 @@ from urllib.parse import quote
 
 import msgspec
 
-from core.config.settings import Settings, salvage_settings
+from core.config.keeper import Keeper
+from core.config.settings import Settings
 from core.kube.blocking import BlockingClient
 from core.kube.errors import KubeError
 from core.kube.watch import Change, Watch
 from core.model import keys
+from core.model.actions import Log
 from core.model.events import Observed
 from core.model.objects import ConfigMap, Meta, Namespace
 
@@ -83,36 +85,32 @@ class LiveSettings:
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
         self._watch = Watch(ConfigMap, namespace=namespace)
-        self._configmaps: dict[str, ConfigMap] = {}
-        self._is_valid = False
+        self.configmaps: dict[str, ConfigMap] = {}
+        self._keeper = Keeper()
 
     @property
     def is_shared(self) -> bool:
         """Whether every replica holds these settings, whenever it started."""
-        return self._is_valid and self._watch.current
+        return self._keeper.is_shared and self._watch.current
 
     def run(self) -> NoReturn:
         follow(self._client, self._watch, self.apply, self.load)
 
     def apply(self, change: Change) -> None:
         name = change.object.metadata.name
-        if name not in keys.SETTINGS_CONFIGMAPS:
+        if name not in (*keys.SETTINGS_CONFIGMAPS, keys.STATE_CONFIGMAP):
             return
         if isinstance(change, Observed) and isinstance(change.object, ConfigMap):
-            self._configmaps[name] = change.object
+            self.configmaps[name] = change.object
         else:
-            self._configmaps.pop(name, None)
+            self.configmaps.pop(name, None)
         if self.loaded.is_set():
             self.load()
 
     def load(self) -> None:
-        settings, problems = salvage_settings(self._configmaps.values())
-        self._is_valid = not problems
-        if problems and self.loaded.is_set():
-            log.error("keeping the last good settings: %s", "; ".join(problems))
-            return
-        for problem in problems:
-            log.error("starting with the default in place of %s", problem)
-        self.current = settings
+        for action in self._keeper.update(self.configmaps.values()):
+            if isinstance(action, Log):
+                log.log(logging.WARNING if action.warning else logging.INFO, "%s", action.message)
+        self.current = self._keeper.settings
         self.loaded.set()
         self.on_change()

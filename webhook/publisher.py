@@ -17,7 +17,8 @@ from core.model.events import Observed
 from webhook.caches import LiveSettings, follow
 from webhook.certificates import Certificates, server_context
 from webhook.patches import add
-from webhook.registration import NAME, Registration, publish_bundle, publish_names
+from webhook.registration import NAME, Registration, Validation, publish_bundle, publish_names
+from webhook.review import Patch
 from webhook.secret import shared_certificates
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Publisher:
         self._certificates = certificates
         self._settings = settings
         self._registration: Registration | None = None
+        self._validation: Validation | None = None
         self._due = threading.Event()
         settings.on_change = self._due.set
 
@@ -51,15 +53,19 @@ class Publisher:
         watch = Watch(Registration, field_selector=f"metadata.name={NAME}")
         follow(self._client, watch, self._apply, self._warn_if_absent)
 
+    def watch_validation(self) -> NoReturn:
+        watch = Watch(Validation, field_selector=f"metadata.name={NAME}")
+        self._client.follow(watch, self._apply_validation)
+
     def run(self) -> NoReturn:
         while True:
             # Settings can become shared without changing. A turn with nothing to do makes no call.
             self._due.wait(_RECHECK_SECONDS)
             self._due.clear()
             try:
-                wrote = self._reconcile()
+                wrote = self._reconcile() | self._reconcile_validation()
             except (KubeError, InvalidInput) as error:
-                log.warning("cannot update MutatingWebhookConfiguration %s: %s", NAME, error)
+                log.warning("cannot update webhook configuration %s: %s", NAME, error)
                 self._due.set()
                 time.sleep(_RETRY_SECONDS)
             else:
@@ -73,6 +79,11 @@ class Publisher:
             self._registration = None
             self._warn_if_absent()
 
+    def _apply_validation(self, change: Change) -> None:
+        found = change.object if isinstance(change, Observed) else None
+        self._validation = found if isinstance(found, Validation) else None
+        self._due.set()
+
     def _warn_if_absent(self) -> None:
         if self._registration is None:
             log.warning("no pod is rewritten until MutatingWebhookConfiguration %s exists", NAME)
@@ -81,19 +92,29 @@ class Publisher:
         """Says whether it wrote. The watch then brings the outcome, and with it another turn."""
         if (registration := self._registration) is None:
             return False
-        if publish_bundle(registration, self._certificates.ca_bundle):
-            self._adopt(shared_certificates(self._client, self._namespace))
-        patch = publish_bundle(registration, self._certificates.ca_bundle)
+        patch = self._bundle_patch(registration)
         self.published |= not patch
         if self._settings.is_shared:
             patch += publish_names(registration, self._settings.current.scheduler_names)
+        return self._write(registration, patch)
+
+    def _reconcile_validation(self) -> bool:
+        validation = self._validation
+        return validation is not None and self._write(validation, self._bundle_patch(validation))
+
+    def _bundle_patch(self, registration: Registration) -> Patch:
+        if publish_bundle(registration, self._certificates.ca_bundle):
+            self._adopt(shared_certificates(self._client, self._namespace))
+        return publish_bundle(registration, self._certificates.ca_bundle)
+
+    def _write(self, registration: Registration, patch: Patch) -> bool:
         if not patch:
             return False
         unchanged = add("/metadata/resourceVersion", registration.metadata.resource_version)
         try:
             self._client.request(
                 "PATCH",
-                Registration.path(name=NAME),
+                registration.path(name=NAME),
                 [unchanged, *patch],
                 content_type="application/json-patch+json",
             )

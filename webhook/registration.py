@@ -37,6 +37,12 @@ class Registration(ApiObject, frozen=True):
     webhooks: tuple[Hook, ...] = ()
 
 
+class Validation(Registration, frozen=True):
+    """The hook for settings, which needs only its `caBundle`."""
+
+    PLURAL = "validatingwebhookconfigurations"
+
+
 def publish_bundle(registration: Registration, ca_bundle: bytes) -> Patch:
     return [
         add(f"/webhooks/{index}/clientConfig/caBundle", ca_bundle)

@@ -3,6 +3,7 @@
 A pod is never encoded back, so the fields that are not named here are neither decoded nor lost.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -10,7 +11,7 @@ import jsonpatch
 import msgspec
 
 from core.model.errors import InvalidInput, quoted
-from core.model.objects import Meta, Value
+from core.model.objects import ConfigMap, Meta, Value
 from core.model.pods import NodeAffinity
 from core.model.taints import Toleration
 
@@ -73,6 +74,9 @@ class Request(Value, frozen=True):
     def creates_pod(self) -> bool:
         return self.operation == "CREATE" and self.kind == _POD and not self.sub_resource
 
+    def configmap(self) -> ConfigMap:
+        return _decode(msgspec.json.Decoder(ConfigMap), self.object, "the ConfigMap")
+
     def pod(self) -> NewPod:
         return _decode(_POD_DECODER, self.object, "the pod")
 
@@ -91,8 +95,10 @@ def decode_request(body: bytes) -> Request:
     return _decode(_REVIEW_DECODER, body, "the AdmissionReview").request
 
 
-def encode_response(uid: str, verdict: Patch | Refusal) -> bytes:
+def encode_response(uid: str, verdict: Patch | Refusal, warnings: Sequence[str] = ()) -> bytes:
     response: dict[str, Any] = {"uid": uid, "allowed": not isinstance(verdict, Refusal)}
+    if warnings:
+        response["warnings"] = warnings
     if isinstance(verdict, Refusal):
         response["status"] = {"code": verdict.status, "message": verdict.message}
     elif verdict:

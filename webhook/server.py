@@ -59,7 +59,8 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._publisher = publisher = Publisher(
             client, self._namespace, self._certificates, settings
         )
-        for task in (namespaces.run, settings.run, publisher.watch, publisher.run):
+        watches = (namespaces.run, settings.run, publisher.watch, publisher.watch_validation)
+        for task in (*watches, publisher.run):
             gevent.spawn(_run_or_exit, task)
         app = create_app(namespaces, settings, lambda: publisher.published)
         # Spares the collector a walk through the imported modules in the middle of a burst.

@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 from core.cli.nodes import nodes
+from core.cli.queues import queues
 from core.cli.sandbox import sandbox
 from core.cli.scheduler import scheduler
 from core.cli.terminal import plain
+from core.cli.validate import validate
 from core.kube.errors import KubeError
 from core.model.errors import InvalidInput
 
@@ -20,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scheduler, nodes, sandbox):
+for command in (scheduler, nodes, queues, validate, sandbox):
     app.command()(command)
 
 

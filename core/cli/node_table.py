@@ -1,14 +1,11 @@
-"""Nodes as a table: one line for each, never wrapped or cut, so that grep and awk work on it."""
+"""Nodes as a table."""
 
-import typer
-
-from core.cli.terminal import plain
+from core.cli.table import print_table, short
 from core.engine.reports import NodeReport
 from core.model.nodes import Health
-from core.model.quantity import format_amount
 
 _HEADINGS = ("NAME", "HEALTH", "CPU", "MEMORY", "PODS", "DEVICES", "HEALTH-TAINTS", "OTHER-TAINTS")
-_COLOURS = {
+_COLOURS: dict[str, str] = {
     Health.UNAVAILABLE: "red",
     Health.CORDONED: "yellow",
     Health.DEGRADED: "yellow",
@@ -17,12 +14,7 @@ _COLOURS = {
 
 
 def print_nodes(reports: list[NodeReport]) -> None:
-    rows = [[plain(cell) or "-" for cell in _row(report)] for report in reports]
-    widths = [max(map(len, column)) for column in zip(_HEADINGS, *rows, strict=True)]
-    typer.secho("  ".join(map(str.ljust, _HEADINGS, widths)).rstrip(), bold=True)
-    for report, row in zip(reports, rows, strict=True):
-        name, health, *rest = map(str.ljust, row, widths)
-        typer.echo("  ".join([name, typer.style(health, _COLOURS[report.health]), *rest]).rstrip())
+    print_table(_HEADINGS, [_row(report) for report in reports], _COLOURS)
 
 
 def _row(report: NodeReport) -> tuple[str, ...]:
@@ -39,11 +31,4 @@ def _row(report: NodeReport) -> tuple[str, ...]:
 
 def _usage(report: NodeReport, resource: str) -> str:
     used = report.allocated.get(resource, 0) + report.occupied.get(resource, 0)
-    return f"{_short(resource, used)}/{_short(resource, report.allocatable.get(resource, 0))}"
-
-
-def _short(resource: str, amount: int) -> str:
-    """Real nodes report memory such as 16302648Ki, which no one can read at a glance."""
-    if resource == "memory" and amount >= 2**30:
-        return f"{amount / 2**30:.1f}".removesuffix(".0") + "Gi"
-    return format_amount(resource, amount)
+    return f"{short(resource, used)}/{short(resource, report.allocatable.get(resource, 0))}"

@@ -1,23 +1,13 @@
 """`corral nodes`."""
 
-from enum import StrEnum
-from typing import Annotated
-
 import typer
 
-from core.cli.options import Context, Kubeconfig, SystemNamespace
+from core.cli.options import Context, Kubeconfig, Output, OutputFormat, SystemNamespace
 from core.model.keys import SYSTEM_NAMESPACE
 
 
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
-
 def nodes(
-    output: Annotated[
-        Output, typer.Option("--output", "-o", case_sensitive=False, help="How to print them.")
-    ] = Output.TABLE,
+    output: OutputFormat = Output.TABLE,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     system_namespace: SystemNamespace = SYSTEM_NAMESPACE,

@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,15 @@ import typer
 
 from core.config.values import namespace_name
 
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+OutputFormat = Annotated[
+    Output, typer.Option("--output", "-o", case_sensitive=False, help="How to print them.")
+]
 Kubeconfig = Annotated[
     Path | None,
     typer.Option(help="Default: in-cluster credentials, then $KUBECONFIG or ~/.kube/config."),

@@ -5,6 +5,7 @@ import io
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 
 from core.model import keys
 from core.model.errors import InvalidInput
@@ -22,7 +23,20 @@ class Entry:
     content: str | bytes
 
     def text(self) -> str:
-        return self.content if isinstance(self.content, str) else _unzip(self.content)
+        return self.content if isinstance(self.content, str) else unzip(self.content)
+
+    @property
+    def place(self) -> str:
+        return f"{self.key} in ConfigMap {self.configmap}"
+
+    @property
+    def digest(self) -> str:
+        content = self.content.encode() if isinstance(self.content, str) else self.content
+        return sha256(content).hexdigest()[:12]
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.configmap}/{self.digest}"
 
 
 def overlay(configmaps: Iterable[ConfigMap]) -> dict[str, Entry]:
@@ -34,12 +48,13 @@ def overlay(configmaps: Iterable[ConfigMap]) -> dict[str, Entry]:
         for key, text in configmap.data.items():
             entries[key] = Entry(name, key, text)
         for key, zipped in configmap.binary_data.items():
-            if key.endswith(".gz"):
+            # kubectl puts a file here, under its plain key, if it is not UTF-8. That is an error.
+            if key.endswith(".gz") or f"{key}.gz" not in configmap.binary_data:
                 entries[key.removesuffix(".gz")] = Entry(name, key, zipped)
     return entries
 
 
-def _unzip(zipped: bytes) -> str:
+def unzip(zipped: bytes) -> str:
     try:
         with gzip.open(io.BytesIO(zipped)) as file:
             content = file.read(MAX_UNZIPPED_BYTES + 1)

@@ -22,13 +22,13 @@ Node = str | list["Node"] | dict[str, "Node"] | None
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _FLAGS = {"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
 _MERGE = "<<"
-_TOO_LARGE = f"larger than the limit of {MAX_CHARACTERS >> 20} MiB"
+TOO_LARGE = f"larger than the limit of {MAX_CHARACTERS >> 20} MiB"
 
 
 def load_documents(text: str) -> list[Node]:
     """Those that are not empty. An alias shares its anchor's value, so change none of them."""
     if len(text) > MAX_CHARACTERS:
-        raise InvalidInput(f"the text is {_TOO_LARGE}")
+        raise InvalidInput(f"the text is {TOO_LARGE}")
     try:
         return _Loader(text).documents()
     except yaml.MarkedYAMLError as error:
@@ -111,7 +111,7 @@ class _Loader:
         node, characters = self._anchors[event.anchor]
         self._expanded += characters
         if self._expanded > MAX_CHARACTERS:
-            raise _error(event, f"with its aliases written out, the text is {_TOO_LARGE}")
+            raise _error(event, f"with its aliases written out, the text is {TOO_LARGE}")
         return node
 
     def _mapping(self, depth: int) -> tuple[dict[str, Node], Any]:

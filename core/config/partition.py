@@ -119,7 +119,7 @@ class NodeSorting:
 class Partition:
     # By full path, each parent ahead of its children.
     queues: Mapping[str, QueueConfig]
-    # Never empty: a file without rules gets one `provided`.
+    # Empty only in `CLOSED_PARTITION`: a file without rules gets one `provided`.
     rules: tuple[Rule, ...]
     node_sorting: NodeSorting = NodeSorting()
     preemption: bool = True
@@ -130,3 +130,7 @@ DEFAULT_PARTITION = Partition(
     {ROOT: QueueConfig(is_parent=True, acl=Acl(frozenset({EVERYONE})))},
     (Rule("tag", "namespace", create=True),),
 )
+
+# In force while there is no valid queue file. No rule admits a new application, and the root's
+# quota keeps pods from joining one that already runs.
+CLOSED_PARTITION = Partition({ROOT: QueueConfig(True, Terms(quota=Quota({"pods": 0})))}, ())

@@ -85,7 +85,7 @@ def _partition(fields: Fields) -> Partition:
 
 
 def _check_resolver(node: Node) -> None:
-    if text := as_text(node).strip():
+    if (text := as_text(node).strip()).lower() not in ("", "none"):
         raise InvalidInput(
             f"the resolver {quoted(text)} is not supported; remove it, and use the groups from "
             "Kubernetes authentication, which the webhook records on each pod"

@@ -1,16 +1,20 @@
 """The table of settings: each key, its parser and its default. Unknown keys are ignored."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from core.config import pools, values
-from core.config.configmaps import overlay
+from core.config.configmaps import Entry, overlay
 from core.config.partition import DEFAULT_PARTITION, Partition
 from core.config.patterns import Patterns, parse_patterns
 from core.config.queue_file import parse_queue_file
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
+
+QUEUE_FILE = "queues.yaml"
+POLICY_GROUP = "service.policyGroup"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +51,7 @@ class Settings:
 # ConfigMap key: (field of Settings, parser)
 KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "service.schedulerNames": ("scheduler_names", values.scheduler_names),
-    "service.policyGroup": ("policy_group", values.policy_group),
+    POLICY_GROUP: ("policy_group", values.policy_group),
     "service.disableGangScheduling": ("gangs_disabled", values.boolean),
     "service.placeholderImage": ("placeholder_image", values.image),
     "service.placeholderRunAsUser": ("placeholder_user", values.numeric_id),
@@ -70,30 +74,40 @@ KEYS: dict[str, tuple[str, Callable[[str], Any]]] = {
 }
 
 
-def salvage_settings(configmaps: Iterable[ConfigMap]) -> tuple[Settings, list[str]]:
-    """The settings with each bad value left at its default, and what was wrong with those."""
-    entries = overlay(configmaps)
+def queue_file_key(entries: Mapping[str, Entry]) -> str:
+    with suppress(KeyError, InvalidInput):
+        return f"{read_value(POLICY_GROUP, entries[POLICY_GROUP])}.yaml"
+    return QUEUE_FILE
+
+
+def chosen_entries(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    """Those that Corral reads, with the queue file under `QUEUE_FILE` whatever its own key."""
+    names = {QUEUE_FILE: queue_file_key(entries)} | {key: key for key in KEYS}
+    return {key: entries[name] for key, name in names.items() if name in entries}
+
+
+def read_value(key: str, entry: Entry) -> Any:
+    if key == QUEUE_FILE:
+        return parse_queue_file(entry.text())
+    return KEYS[key][1](values.trimmed(entry.text()))
+
+
+def parse_entries(entries: Mapping[str, Entry]) -> tuple[Settings, dict[str, str]]:
+    """The settings with each bad value left at its default, and what is wrong with those."""
     fields: dict[str, Any] = {}
-    problems: list[str] = []
-
-    def read(key: str, field: str, parse: Callable[[str], Any]) -> None:
-        if entry := entries.get(key):
+    problems: dict[str, str] = {}
+    for key, entry in entries.items():
+        if field := "partition" if key == QUEUE_FILE else key in KEYS and KEYS[key][0]:
             try:
-                fields[field] = parse(
-                    entry.text() if field == "partition" else values.trimmed(entry.text())
-                )
+                fields[field] = read_value(key, entry)
             except InvalidInput as error:
-                problems.append(f"{entry.key} in ConfigMap {entry.configmap}: {error}")
-
-    for key, (field, parse) in KEYS.items():
-        read(key, field, parse)
-    read(f"{Settings(**fields).policy_group}.yaml", "partition", parse_queue_file)
+                problems[key] = f"{entry.place}: {error}"
     return Settings(**fields), problems
 
 
 def read_settings(configmaps: Iterable[ConfigMap]) -> Settings:
     """Raises `InvalidInput`, naming each key and its ConfigMap, if any value is bad."""
-    settings, problems = salvage_settings(configmaps)
+    settings, problems = parse_entries(chosen_entries(overlay(configmaps)))
     if problems:
-        raise InvalidInput("; ".join(problems))
+        raise InvalidInput("; ".join(problems.values()))
     return settings

@@ -6,7 +6,8 @@ no locks. Watches have no order among themselves, so any object may be seen befo
 
 from collections import Counter
 
-from core.config.settings import salvage_settings
+from core.config.guarantees import GuaranteeAlarm
+from core.config.keeper import Keeper
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node, nodes_open_to
 from core.engine.daemons import Daemons
@@ -22,7 +23,7 @@ from core.engine.reports import (
 from core.engine.roster import Roster
 from core.engine.timers import Timers
 from core.engine.waiting import WaitingRoom
-from core.model.actions import Action, Log
+from core.model.actions import Action
 from core.model.daemonsets import DaemonSet
 from core.model.events import BindDelayed, BindRejected, Deleted, Event, Observed, PatchRejected
 from core.model.nodes import Node
@@ -44,6 +45,8 @@ class Engine:
         self._early: dict[str, Pod] | None = {}
         self._books = Books()
         self._cluster = self._books.cluster
+        self._keeper = Keeper()
+        self._alarm = GuaranteeAlarm()
         self._timers = Timers()
         self._daemons = self._cluster.index(Daemons)
         self._waiting = WaitingRoom(self._books, self._timers, self._actions)
@@ -123,6 +126,11 @@ class Engine:
         self._catch_up()
         return report_queue(self._books.ledger.tree.root)
 
+    def settings_warnings(self) -> list[str]:
+        """Why the settings in force are not those in the ConfigMaps, if they are not."""
+        self._catch_up()
+        return [said.message for said in self._keeper.said if said.warning]
+
     def applications(self) -> list[ApplicationReport]:
         """The live and the rejected ones, and the last thousand that completed."""
         self._catch_up()
@@ -139,6 +147,7 @@ class Engine:
     def _catch_up(self) -> None:
         if self._early is not None:
             early, self._early = self._early, None
+            self._configure()
             for pod in sorted(early.values(), key=arrival_order):
                 self._roster.observe(pod)
         self._roster.catch_up()
@@ -164,17 +173,18 @@ class Engine:
         self._roster.volumes.changed(type(subject), key)
         if isinstance(new, Namespace):
             self._roster.membership.namespace_changed(new.metadata)
-        elif isinstance(subject, ConfigMap):
+        elif isinstance(subject, ConfigMap) and self._early is None:
             self._configure()
+        elif isinstance(subject, Node) and self._early is None:
+            self._check_guarantees()
 
     def _configure(self) -> None:
-        settings, problems = salvage_settings(self._cluster.objects(ConfigMap).values())
-        if problems:
-            # Before the first decision there are no good settings to keep.
-            kept = "the last good settings" if self._early is None else "the default"
-            self._actions.append(Log(f"keeping {kept}: {'; '.join(problems)}", warning=True))
-            if self._early is None:
-                return
-        if settings != self._roster.membership.settings:
-            self._actions.append(Log("the settings have changed"))
-            self._roster.configure(settings)
+        self._actions += self._keeper.update(self._cluster.objects(ConfigMap).values())
+        if self._keeper.settings != self._roster.membership.settings:
+            self._roster.configure(self._keeper.settings)
+        self._check_guarantees()
+
+    def _check_guarantees(self) -> None:
+        self._actions += self._alarm.check(
+            self._books.ledger.partition, self._cluster.table.capacity
+        )

@@ -7,6 +7,7 @@ from core.kube.errors import ApiError, KubeError
 
 JSON = "application/json"
 STRATEGIC_MERGE = "application/strategic-merge-patch+json"
+APPLY = "application/apply-patch+yaml"
 CONNECT_SECONDS = 10.0
 
 # Compression would cost both sides more CPU than the bytes are worth.

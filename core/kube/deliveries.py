@@ -16,7 +16,7 @@ import msgspec
 from core.kube import writes
 from core.kube.calls import Backoff, Request
 from core.kube.errors import KubeError, Unreachable, is_refusal, may_have_landed, status_of
-from core.model.actions import Bind, Notify, Patch, SayWhy
+from core.model.actions import Bind, Notify, Patch, SayWhy, Store
 from core.model.events import BindDelayed, BindRejected, Event, PatchRejected
 from core.model.pods import Pod
 
@@ -155,6 +155,23 @@ class PatchDelivery(Delivery):
         if is_refusal(reply):
             return Verdict(Outcome.REFUSED, reply, PatchRejected(self._patch.target, str(reply)))
         return Verdict(Outcome.RETRIED, reply)
+
+
+class StoreDelivery(Delivery):
+    """Even a refusal is retried: a missing permission can be granted later."""
+
+    KIND = Kind.PATCH
+    BACKOFF = Backoff(1, 60)
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.key = self.subject = store.configmap.metadata.key
+
+    def request(self, now: float) -> Request:
+        return writes.store(self._store)
+
+    def judge(self, reply: Reply, now: float) -> Verdict:
+        return _OK if isinstance(reply, bytes) else Verdict(Outcome.RETRIED, reply)
 
 
 class ConditionDelivery(Delivery):

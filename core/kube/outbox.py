@@ -28,11 +28,12 @@ from core.kube.deliveries import (
     Outcome,
     PatchDelivery,
     Reply,
+    StoreDelivery,
     Verdict,
 )
 from core.kube.errors import KubeError, is_refusal, may_have_landed
 from core.kube.watch import Change
-from core.model.actions import Bind, Notify, Patch, SayWhy
+from core.model.actions import Bind, Notify, Patch, SayWhy, Store
 from core.model.events import Deleted, Event
 from core.model.pods import Pod
 
@@ -93,13 +94,15 @@ class Outbox:
     def unfinished(self, kind: Kind) -> int:
         return len(self._lanes[kind].live)
 
-    def add(self, action: Bind | Patch | SayWhy | Notify, unix_seconds: float) -> None:
+    def add(self, action: Bind | Patch | SayWhy | Store | Notify, unix_seconds: float) -> None:
         match action:
             case Bind():
                 self._conditions.cancel(action.pod.metadata.uid)
                 self._binds.put(BindDelivery(action))
             case Patch():
                 self._patches.put(PatchDelivery(action))
+            case Store():
+                self._patches.put(StoreDelivery(action))
             case SayWhy():
                 self._conditions.put(ConditionDelivery(action, unix_seconds))
             case Notify():

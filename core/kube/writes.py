@@ -1,11 +1,12 @@
 """How each action is spelled as a request. `now` is Unix seconds."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from msgspec.json import encode
 
-from core.kube.calls import JSON, STRATEGIC_MERGE, Request
-from core.model.actions import Bind, Notify, Patch, SayWhy
+from core.kube.calls import APPLY, JSON, STRATEGIC_MERGE, Request
+from core.model.actions import Bind, Notify, Patch, SayWhy, Store
 from core.model.objects import ApiObject
 from core.model.pods import Pod
 
@@ -59,6 +60,19 @@ def patch(order: Patch) -> Request:
     body = order.changes | {"metadata": order.changes.get("metadata", {}) | version}
     path = f"{_path(order.target)}/{order.subresource}".rstrip("/")
     return _request("PATCH", path, body, STRATEGIC_MERGE)
+
+
+def store(order: Store) -> Request:
+    stored = order.configmap
+    body = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": stored.metadata.name, "labels": {"app.kubernetes.io/name": "corral"}},
+        "data": stored.data,
+        "binaryData": stored.binary_data,
+    }
+    request = _request("PATCH", _path(stored), body, APPLY)
+    return replace(request, path=f"{request.path}&fieldManager=corral&force=true")
 
 
 def event(notify: Notify, now: float, *, serial: int, count: int, instance: str) -> Request:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from core.model.objects import ApiObject
+from core.model.objects import ApiObject, ConfigMap
 from core.model.pods import Pod
 from core.model.reasons import Reason
 
@@ -46,6 +46,13 @@ class Patch:
 
 
 @dataclass(frozen=True, slots=True)
+class Store:
+    """Make one of Corral's own ConfigMaps hold this, whether or not it exists. It is retried."""
+
+    configmap: ConfigMap
+
+
+@dataclass(frozen=True, slots=True)
 class Notify:
     """Record a Kubernetes Event, when there is capacity to spare."""
 
@@ -64,4 +71,4 @@ class Log:
     warning: bool = False
 
 
-Action = Bind | Patch | SayWhy | Notify | Log
+Action = Bind | Patch | SayWhy | Store | Notify | Log

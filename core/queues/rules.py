@@ -45,7 +45,7 @@ def place(rules: tuple[Rule, ...], tree: QueueTree, applicant: Applicant) -> str
                 misses.append(str(miss))
     except InvalidInput as error:
         misses = [str(error)]
-    why = "; ".join(misses[:_RULES_NAMED])
+    why = "; ".join(misses[:_RULES_NAMED]) or "no valid queue file is in force"
     message = f"No queue admits user {quoted(applicant.user.name)} ({why})."
     return Refusal(Reason.QUEUE_REJECTED, message)
 

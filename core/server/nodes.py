@@ -1,7 +1,6 @@
 """A node as JSON: YuniKorn's shape, plus its health and taints."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from core.engine.engine import Engine
 from core.engine.reports import NodeReport
@@ -9,8 +8,7 @@ from core.model import keys
 from core.model.pods import Pod
 from core.model.resources import Amounts, add_to
 from core.model.taints import Taint
-
-Json = dict[str, Any]
+from core.server.spelling import Json, filled, resources
 
 _RACK = "/rack-default"
 
@@ -28,15 +26,15 @@ def summary(report: NodeReport) -> Json:
     }
     return {
         "nodeID": meta.name,
-        **_filled(
+        **filled(
             hostName=meta.name,
             rackName=_RACK,
             attributes=meta.labels | {"si.io/hostname": meta.name, "si.io/rackname": _RACK},
-            capacity=_resources(report.allocatable),
-            allocated=_resources(report.allocated),
-            occupied=_resources(report.occupied),
-            available=_resources(dict.fromkeys(report.allocatable, 0) | available),
-            utilized=_resources(utilized),
+            capacity=resources(report.allocatable),
+            allocated=resources(report.allocated),
+            occupied=resources(report.occupied),
+            available=resources(dict.fromkeys(report.allocatable, 0) | available),
+            utilized=resources(utilized),
         ),
         "schedulable": all(taint.effect == "PreferNoSchedule" for taint in report.health_taints),
         "isReserved": False,
@@ -57,8 +55,8 @@ def in_full(report: NodeReport, engine: Engine) -> Json:
         else:
             static = keys.MIRROR in pod.metadata.annotations
             allocation["allocationTags"]["foreign"] = "static" if static else "default"
-            foreign.append(allocation | _filled(preemptable=not static))
-    return summary(report) | _filled(allocations=ours, foreignAllocations=foreign)
+            foreign.append(allocation | filled(preemptable=not static))
+    return summary(report) | filled(allocations=ours, foreignAllocations=foreign)
 
 
 def _allocation(pod: Pod, request: Amounts, node: str) -> Json:
@@ -73,19 +71,11 @@ def _allocation(pod: Pod, request: Amounts, node: str) -> Json:
             **{f"kubernetes.io/label/{key}": value for key, value in meta.labels.items()},
         },
         "allocationTime": created * 10**9,
-        "resource": _resources(request),
+        "resource": resources(request),
         "priority": str(pod.spec.priority),
         "nodeId": node,
     }
 
 
-def _resources(amounts: Amounts) -> dict[str, int]:
-    return {"vcore" if name == "cpu" else name: amount for name, amount in amounts.items()}
-
-
 def _taints(taints: Iterable[Taint]) -> list[Json]:
-    return [_filled(key=each.key, value=each.value, effect=each.effect) for each in taints]
-
-
-def _filled(**fields: object) -> Json:
-    return {name: value for name, value in fields.items() if value}
+    return [filled(key=each.key, value=each.value, effect=each.effect) for each in taints]

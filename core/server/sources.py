@@ -16,7 +16,7 @@ _NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 def watches(system_namespace: str) -> list[Watch]:
     settings = [
         Watch(ConfigMap, namespace=system_namespace, field_selector=f"metadata.name={name}")
-        for name in keys.SETTINGS_CONFIGMAPS
+        for name in (*keys.SETTINGS_CONFIGMAPS, keys.STATE_CONFIGMAP)
     ]
     return settings + [
         Watch(kind, field_selector=_NOT_ENDED if kind is Pod else "") for kind in WATCHED

@@ -11,6 +11,7 @@ from core.sandbox.api import RequestFailed
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
 from tests import builders
+from tests.cluster.settings import reset_settings
 
 # Owners first, or they would replace their pods.
 LEFTOVERS = ("CronJob", "Job", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Pod")
@@ -80,9 +81,7 @@ def _log_since(process, offset):
 
 
 def _empty(box):
-    for name in keys.SETTINGS_CONFIGMAPS:
-        with suppress(RequestFailed):
-            box.api.delete("ConfigMap", name, keys.SYSTEM_NAMESPACE)
+    reset_settings(box.api)
     wait_for(lambda: not _delete_workloads(box.api), "earlier tests' pods to go")
     box.api.delete("Node", "")
     # Tests reuse node names, so a scheduler that lagged could bind to a node of an earlier test.

@@ -85,7 +85,7 @@ def test_helm_installs_a_working_corral_and_uninstalls_without_blocking_any_pod(
         assert admitted(box, ordinary_pod("later", system))
 
         helm("uninstall", *release, kubeconfig=box.kubeconfig)
-        assert box.api.list(HOOKS) == []
+        assert box.api.list(HOOKS) == box.api.list("ValidatingWebhookConfiguration") == []
         kinds = "clusterroles,clusterrolebindings,roles,rolebindings,deployments,services"
         ours = "--selector=app.kubernetes.io/name=corral"
         assert box.kubectl("get", kinds, ours, "--all-namespaces", "--output=name") == ""

@@ -20,6 +20,7 @@ from core.sandbox.api import RequestFailed
 from core.sandbox.processes import free_port
 from core.sandbox.waiting import wait_for
 from tests import builders
+from tests.cluster.settings import put_settings
 from tests.manifests.chart import CHART, HelmError, helm
 from tests.webhook.reviews import new_pod, patch_of, review
 
@@ -173,7 +174,7 @@ def test_a_placeholder_is_stripped_and_stored_with_the_priority_of_its_class(clu
     cluster.api.delete("PriorityClass", team)
 
 
-def test_settings_apply_live_and_bad_ones_leave_the_last_good(cluster, namespace):
+def test_settings_apply_live(cluster, namespace):
     team = namespace()
 
     def conditions():
@@ -185,13 +186,10 @@ def test_settings_apply_live_and_bad_ones_leave_the_last_good(cluster, namespace
     cluster.api.create(builders.settings(data))
     wait_for(lambda: all('["batch","corral"]' in each for each in conditions()), "the new names")
 
-    bad = {"data": {"admissionController.nodeSelector": "oops"}}
-    cluster.api.patch("ConfigMap", "corral-config", bad, "corral")
-    wait_for(lambda: "'oops' is not of the form" in cluster.webhook.log.read_text(), "a complaint")
     spec = create(cluster, team)["spec"]
     assert (spec["schedulerName"], spec["nodeSelector"]) == ("batch", {"a": "b"})
 
-    cluster.api.delete("ConfigMap", "corral-config", "corral")
+    put_settings(cluster.api, {})
     wait_for(lambda: conditions() == shipped, "the default names")
 
 

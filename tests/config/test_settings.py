@@ -7,7 +7,7 @@ import pytest
 
 from core.config import values
 from core.config.configmaps import MAX_UNZIPPED_BYTES
-from core.config.settings import KEYS, Settings, read_settings, salvage_settings
+from core.config.settings import KEYS, Settings, read_settings
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
 from tests import builders
@@ -83,12 +83,6 @@ def test_a_bad_value_is_refused_naming_key_configmap_and_cause(key, value, cause
         read_settings([configmap({key: value})])
     assert str(raised.value).startswith(f"{key} in ConfigMap corral-config: ")
     assert cause in str(raised.value)
-
-
-def test_salvage_keeps_the_good_values():
-    settings, problems = salvage_settings([configmap({UNIQUE: "yes", SELECTOR: "pool=a"})])
-    assert settings == Settings(node_selector=(("pool", "a"),))
-    assert len(problems) == 1
 
 
 def test_every_key_is_documented():

@@ -99,7 +99,7 @@ def test_bad_settings_leave_the_last_good_ones_in_force(webhook, caplog):
     assert "admissionController.tolerations in ConfigMap corral-config" in caplog.text
 
     webhook.see_settings({}, Deleted)
-    assert webhook.admit()["spec"]["schedulerName"] == "corral"
+    assert webhook.admit()["spec"]["schedulerName"] == "good"
 
 
 def test_a_start_on_bad_settings_keeps_their_good_values():

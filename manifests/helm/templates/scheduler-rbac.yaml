@@ -41,3 +41,8 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
+  # The last good settings.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [corral-state]
+    verbs: [create, patch]

@@ -11,7 +11,7 @@ rules:
     verbs: [get, list, watch]
   # To keep caBundle and the scheduler names in its conditions current.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [corral]
     verbs: [list, watch, patch]
 ---

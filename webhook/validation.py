@@ -1,0 +1,20 @@
+"""The hook that refuses a bad settings ConfigMap when it is applied, and warns of an odd one."""
+
+from collections.abc import Iterable
+
+from core.config.findings import errors_in, summary
+from core.config.review import review_configmap
+from core.model.objects import ConfigMap
+from webhook.review import Refusal, Request, encode_response
+
+_MAX_WARNINGS = 20
+
+
+def validate_settings(review: Request, stored: Iterable[ConfigMap]) -> bytes:
+    findings = review_configmap(review.configmap(), stored)
+    if errors := errors_in(findings):
+        return encode_response(review.uid, Refusal(summary(errors)))
+    warnings = [f"{finding.kind}: {finding}" for finding in findings[:_MAX_WARNINGS]]
+    if more := len(findings[_MAX_WARNINGS:]):
+        warnings.append(f"corral validate lists {more} more")
+    return encode_response(review.uid, [], warnings)
