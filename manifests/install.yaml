@@ -420,27 +420,27 @@ webhooks:
         namespace: corral
         path: /mutate
         port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","corral"]}
+        - {"key":"corral/enabled","operator":"In","values":["true"]}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods]
         scope: Namespaced
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","corral"]
-        - key: corral/enabled
-          operator: In
-          values: ["true"]
     matchConditions:
       - name: not-a-mirror-pod
         expression: >-
-          !(request.userInfo.?groups.orValue([]).exists(g, g in ["system:nodes", "system:masters"]) && "kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+          !(request.userInfo.?groups.orValue([]).exists(g, g in ["system:nodes", "system:masters"])
+          && "kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
       - name: not-another-schedulers-daemon
         expression: >-
-          !(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:daemon-set-controller", "system:kube-controller-manager"] && object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "DaemonSet")) || object.spec.schedulerName in ["corral","yunikorn"]
+          !(request.userInfo.?username.orValue("") in
+          ["system:serviceaccount:kube-system:daemon-set-controller", "system:kube-controller-manager"]
+          && object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "DaemonSet"))
+          || object.spec.schedulerName in ["corral","yunikorn"]
   # Elsewhere, only the pods that ask for Corral by name.
   - name: named.pods.corral.internal
     admissionReviewVersions: [v1]
@@ -454,27 +454,237 @@ webhooks:
         namespace: corral
         path: /mutate/named
         port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","corral"]}
+        - {"key":"corral/enabled","operator":"NotIn","values":["true"]}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods]
         scope: Namespaced
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","corral"]
-        - key: corral/enabled
-          operator: NotIn
-          values: ["true"]
     matchConditions:
       - name: names-corral
         expression: >-
           object.spec.schedulerName in ["corral","yunikorn"]
       - name: not-a-mirror-pod
         expression: >-
-          !(request.userInfo.?groups.orValue([]).exists(g, g in ["system:nodes", "system:masters"]) && "kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+          !(request.userInfo.?groups.orValue([]).exists(g, g in ["system:nodes", "system:masters"])
+          && "kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+  # Edits of what the scheduler believes about one of its pods, also through a subresource.
+  - name: updates.pods.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: corral
+        path: /mutate/named
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","corral"]}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, pods/*]
+        scope: Namespaced
+    matchConditions:
+      - name: marks-change
+        expression: >-
+          request.userInfo.?username.orValue("") != "system:serviceaccount:corral:corral-scheduler"
+          && oldObject.spec.schedulerName in ["corral","yunikorn"]
+          && [object.metadata].exists(new, [oldObject.metadata].exists(old,
+          (new.?labels != old.?labels || new.?annotations != old.?annotations)
+          && (["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
+          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
+          || ["yunikorn.apache.org/username", "placeholder"].exists(k, new.?labels[?k] != old.?labels[?k])
+          || [new, old].exists(m, m.?annotations.orValue({}).exists(k,
+          (k.startsWith("corral/") && !k.startsWith("corral/topology-")
+          && !(k in ["corral/gang", "corral/disruption"])
+          || k in ["internal.yunikorn.apache.org/placeholder", "yunikorn.apache.org/placeholder"])
+          && new.?annotations[?k] != old.?annotations[?k])))
+          || new.?ownerReferences.orValue([]).exists(o, o.kind == "DaemonSet"
+          && !old.?ownerReferences.orValue([]).exists(p, p.kind == o.kind && p.apiVersion == o.apiVersion
+          && p.uid == o.uid && p.?controller == o.?controller))))
+  # A tenant's Binding would skip the queue. Whoever may bind in every namespace is a scheduler.
+  - name: managed.bindings.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: corral
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","corral"]}
+        - {"key":"corral/enabled","operator":"In","values":["true"]}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods/binding, bindings]
+        scope: Namespaced
+    matchConditions:
+      - name: not-a-schedulers
+        expression: >-
+          request.userInfo.?username.orValue("") != "system:serviceaccount:corral:corral-scheduler" &&
+          request.userInfo.?username.orValue("") != "system:kube-scheduler"
+          && !authorizer.group("").resource("pods").subresource("binding").check("create").allowed()
+  # Elsewhere, only one that would write Corral's keys onto the pod.
+  - name: named.bindings.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: corral
+        path: /mutate/named
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","corral"]}
+        - {"key":"corral/enabled","operator":"NotIn","values":["true"]}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods/binding, bindings]
+        scope: Namespaced
+    matchConditions:
+      - name: marked-and-not-a-schedulers
+        expression: >-
+          request.userInfo.?username.orValue("") != "system:serviceaccount:corral:corral-scheduler" &&
+          [object.metadata].exists(new, [dyn({})].exists(old,
+          ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
+          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
+          || ["yunikorn.apache.org/username", "placeholder"].exists(k, new.?labels[?k] != old.?labels[?k])
+          || [new, old].exists(m, m.?annotations.orValue({}).exists(k,
+          (k.startsWith("corral/") && !k.startsWith("corral/topology-")
+          && !(k in ["corral/gang", "corral/disruption"])
+          || k in ["internal.yunikorn.apache.org/placeholder", "yunikorn.apache.org/placeholder"])
+          && new.?annotations[?k] != old.?annotations[?k])))) &&
+          request.userInfo.?username.orValue("") != "system:kube-scheduler"
+          && !authorizer.group("").resource("pods").subresource("binding").check("create").allowed()
+  # New workloads, and edits that can change whom a template runs as.
+  - name: managed.workloads.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: corral
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","corral"]}
+        - {"key":"corral/enabled","operator":"In","values":["true"]}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [replicationcontrollers]
+        scope: Namespaced
+      - apiGroups: ["apps"]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [daemonsets, deployments, replicasets, statefulsets]
+        scope: Namespaced
+      - apiGroups: ["batch"]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs, jobs]
+        scope: Namespaced
+    matchConditions:
+      - name: user-may-change
+        expression: >-
+          !(request.userInfo.?username.orValue("") in
+          ["system:serviceaccount:kube-system:deployment-controller", "system:kube-controller-manager"])
+          && (request.operation == "CREATE"
+          || [(has(object.spec.jobTemplate) ? object.spec.jobTemplate : object).spec.template].exists(now,
+          [(has(oldObject.spec.jobTemplate) ? oldObject.spec.jobTemplate : oldObject).spec.template].exists(was,
+          [now.?metadata.orValue({})].exists(new, [was.?metadata.orValue({})].exists(old,
+          ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
+          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
+          || now.spec.?schedulerName != was.spec.?schedulerName
+          || (now.spec.?containers != was.spec.?containers
+          || now.spec.?initContainers != was.spec.?initContainers)
+          && !old.?annotations[?"yunikorn.apache.org/user.info"].orValue("")
+          .startsWith('{"user":"' + request.userInfo.?username.orValue("") + '",'))))))
+  - name: named.workloads.corral.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: corral-webhook
+        namespace: corral
+        path: /mutate/named
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","corral"]}
+        - {"key":"corral/enabled","operator":"NotIn","values":["true"]}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [replicationcontrollers]
+        scope: Namespaced
+      - apiGroups: ["apps"]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [daemonsets, deployments, replicasets, statefulsets]
+        scope: Namespaced
+      - apiGroups: ["batch"]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs, jobs]
+        scope: Namespaced
+    matchConditions:
+      - name: names-corral-and-user-may-change
+        expression: >-
+          (has(object.spec.jobTemplate) ? object.spec.jobTemplate : object).spec.template.spec.schedulerName in ["corral","yunikorn"] &&
+          !(request.userInfo.?username.orValue("") in
+          ["system:serviceaccount:kube-system:deployment-controller", "system:kube-controller-manager"])
+          && (request.operation == "CREATE"
+          || [(has(object.spec.jobTemplate) ? object.spec.jobTemplate : object).spec.template].exists(now,
+          [(has(oldObject.spec.jobTemplate) ? oldObject.spec.jobTemplate : oldObject).spec.template].exists(was,
+          [now.?metadata.orValue({})].exists(new, [was.?metadata.orValue({})].exists(old,
+          ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
+          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
+          || now.spec.?schedulerName != was.spec.?schedulerName
+          || (now.spec.?containers != was.spec.?containers
+          || now.spec.?initContainers != was.spec.?initContainers)
+          && !old.?annotations[?"yunikorn.apache.org/user.info"].orValue("")
+          .startsWith('{"user":"' + request.userInfo.?username.orValue("") + '",'))))))
 
 ---
 # Source: corral/templates/settings-validation.yaml

@@ -13,12 +13,13 @@ from core.kube.errors import KubeError
 from core.model.errors import InvalidInput, quoted
 from core.model.objects import Meta
 from webhook.caches import LiveSettings, Namespaces
+from webhook.callers import scheduler_account
 from webhook.mutation import mutate
 from webhook.review import (
     MAX_REVIEW_BYTES,
-    Patch,
     Refusal,
     Request,
+    Verdict,
     decode_request,
     encode_response,
 )
@@ -33,17 +34,19 @@ FindManaged = Callable[[str], Meta | None]
 
 
 def create_app(
-    namespaces: Namespaces, settings: LiveSettings, is_published: Callable[[], bool]
+    namespaces: Namespaces,
+    settings: LiveSettings,
+    is_published: Callable[[], bool],
+    system_namespace: str,
 ) -> Flask:
+    scheduler = scheduler_account(system_namespace)
     app = Flask(__name__, static_folder=None)
     # Flask silently cuts a chunked body short at this length. The extra byte shows that it did.
     app.config["MAX_CONTENT_LENGTH"] = MAX_REVIEW_BYTES + 1
 
-    def judge(review: Request, find_managed: FindManaged) -> Patch | Refusal:
-        if not review.creates_pod:
-            return []
+    def judge(review: Request, find_managed: FindManaged) -> Verdict:
         if not review.namespace:
-            return Refusal("the review of a pod has no request.namespace")
+            return Refusal("the review has no request.namespace")
         # A worker that has just replaced another takes calls before its first list is back.
         if not (settings.loaded.is_set() or settings.loaded.wait(_SETTINGS_WAIT_SECONDS)):
             return Refusal("the webhook has not read its settings yet; try again", 503)
@@ -51,19 +54,20 @@ def create_app(
             managed = find_managed(review.namespace)
         except KubeError as error:
             message = f"cannot read namespace {quoted(review.namespace)}: {error}"
-            log.warning("refusing a pod: %s", message)
+            log.warning("refusing a request: %s", message)
             return Refusal(message, 503)
-        return mutate(review, settings.current, managed)
+        return mutate(review, settings.current, managed, scheduler)
 
-    def respond(encoded: Callable[[Request], bytes]) -> Response:
+    def respond(decide: Callable[[Request], Verdict]) -> Response:
         if request.mimetype != _JSON:
             return _text(f"the content type must be {_JSON}", 415)
         if len(body := request.get_data()) > MAX_REVIEW_BYTES:
             raise RequestEntityTooLarge
-        return Response(encoded(decode_request(body)), content_type=_JSON)
+        review = decode_request(body)
+        return Response(encode_response(review.uid, decide(review)), content_type=_JSON)
 
     def answer(find_managed: FindManaged) -> Response:
-        return respond(lambda review: encode_response(review.uid, judge(review, find_managed)))
+        return respond(lambda review: judge(review, find_managed))
 
     @app.post("/mutate")
     def in_opted_in_namespace() -> Response:

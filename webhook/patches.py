@@ -4,7 +4,7 @@ A patch that does not apply fails the request, and `add` needs the parent to exi
 list may be absent from the object, so it is written whole.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from jsonpointer import escape
 
@@ -28,6 +28,10 @@ def set_entries(path: str, present: Mapping[str, str], wanted: Mapping[str, str]
         for key, value in wanted.items()
         if present.get(key) != value
     ]
+
+
+def remove_entries(path: str, names: Iterable[str]) -> Patch:
+    return [remove(f"{path}/{escape(name)}") for name in names]
 
 
 def append_items(path: str, present: Sequence[object], new: Sequence[object]) -> Patch:

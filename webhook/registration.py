@@ -14,7 +14,7 @@ from webhook.review import Patch
 
 NAME = "corral"
 
-_NAMES_US = re.compile(r"(?<=object\.spec\.schedulerName in )\[[^\]]*\]")
+_NAMES_US = re.compile(r"(?<=\.spec\.schedulerName in )\[[^\]]*\]")
 
 
 class ClientConfig(Value, frozen=True):

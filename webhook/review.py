@@ -11,7 +11,7 @@ import jsonpatch
 import msgspec
 
 from core.model.errors import InvalidInput, quoted
-from core.model.objects import ConfigMap, Meta, Value
+from core.model.objects import ApiObject, ConfigMap, Meta, Value
 from core.model.pods import NodeAffinity
 from core.model.taints import Toleration
 
@@ -27,6 +27,17 @@ Patch = list[Operation]
 class Refusal:
     message: str
     status: int = 400
+
+
+@dataclass(slots=True)
+class Consent:
+    """`kubectl` prints the warnings."""
+
+    patch: Sequence[Operation] = ()
+    warnings: Sequence[str] = ()
+
+
+Verdict = Consent | Refusal
 
 
 class Affinity(Value, frozen=True):
@@ -46,10 +57,38 @@ class NewPodSpec(Value, frozen=True):
 
 
 class NewPod(Value, frozen=True):
-    """A pod being created. It has no UID yet, and may have neither a name nor a namespace."""
+    """One being created has no UID yet, and may have neither a name nor a namespace."""
 
     metadata: Meta
     spec: NewPodSpec
+
+
+class TemplateSpec(Value, frozen=True):
+    scheduler_name: str = ""
+    containers: tuple[Any, ...] = ()
+    init_containers: tuple[Any, ...] = ()
+
+
+class Template(Value, frozen=True):
+    metadata: Meta | None = None
+    spec: TemplateSpec = TemplateSpec()
+
+
+class WorkloadSpec(Value, frozen=True):
+    template: Template | None = None
+    job_template: "Workload | None" = None
+
+    @property
+    def pod_template(self) -> Template | None:
+        return self.job_template.spec.template if self.job_template else self.template
+
+    @property
+    def template_path(self) -> str:
+        return "/spec/jobTemplate/spec/template" if self.job_template else "/spec/template"
+
+
+class Workload(Value, frozen=True):
+    spec: WorkloadSpec = WorkloadSpec()
 
 
 class Kind(Value, frozen=True):
@@ -59,6 +98,7 @@ class Kind(Value, frozen=True):
 
 class UserInfo(Value, frozen=True):
     username: str = ""
+    groups: tuple[str, ...] = ()
 
 
 class Request(Value, frozen=True):
@@ -66,13 +106,9 @@ class Request(Value, frozen=True):
     kind: Kind
     operation: str
     namespace: str = ""
-    sub_resource: str = ""
     user_info: UserInfo = UserInfo()
     object: msgspec.Raw = msgspec.Raw(b"null")
-
-    @property
-    def creates_pod(self) -> bool:
-        return self.operation == "CREATE" and self.kind == _POD and not self.sub_resource
+    old_object: msgspec.Raw = msgspec.Raw(b"null")
 
     def configmap(self) -> ConfigMap:
         return _decode(msgspec.json.Decoder(ConfigMap), self.object, "the ConfigMap")
@@ -80,13 +116,36 @@ class Request(Value, frozen=True):
     def pod(self) -> NewPod:
         return _decode(_POD_DECODER, self.object, "the pod")
 
+    def old_pod(self) -> NewPod:
+        return _decode(_POD_DECODER, self.old_object, "the stored pod")
+
+    def workload(self) -> Workload:
+        return _decode(_WORKLOAD_DECODER, self.object, "the workload")
+
+    def old_workload(self) -> Workload:
+        return _decode(_WORKLOAD_DECODER, self.old_object, "the stored workload")
+
+    def binding(self) -> Meta:
+        return _decode(_OBJECT_DECODER, self.object, "the Binding").metadata
+
 
 class _Review(Value, frozen=True):
     api_version: Literal["admission.k8s.io/v1"]
     request: Request
 
 
-_POD = Kind(kind="Pod")
+POD = Kind(kind="Pod")
+BINDING = Kind(kind="Binding")
+WORKLOADS = frozenset(
+    {
+        Kind(kind="ReplicationController"),
+        *(Kind("apps", kind) for kind in ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")),
+        *(Kind("batch", kind) for kind in ("CronJob", "Job")),
+    }
+)
+
+_OBJECT_DECODER = msgspec.json.Decoder(ApiObject)
+_WORKLOAD_DECODER = msgspec.json.Decoder(Workload)
 _POD_DECODER = msgspec.json.Decoder(NewPod)
 _REVIEW_DECODER = msgspec.json.Decoder(_Review)
 
@@ -95,16 +154,17 @@ def decode_request(body: bytes) -> Request:
     return _decode(_REVIEW_DECODER, body, "the AdmissionReview").request
 
 
-def encode_response(uid: str, verdict: Patch | Refusal, warnings: Sequence[str] = ()) -> bytes:
+def encode_response(uid: str, verdict: Verdict) -> bytes:
     response: dict[str, Any] = {"uid": uid, "allowed": not isinstance(verdict, Refusal)}
-    if warnings:
-        response["warnings"] = warnings
     if isinstance(verdict, Refusal):
         response["status"] = {"code": verdict.status, "message": verdict.message}
-    elif verdict:
-        # JsonPatch checks each operation. msgspec writes the bytes as base64, as the field needs.
-        response["patch"] = msgspec.json.encode(jsonpatch.JsonPatch(verdict).patch)
-        response["patchType"] = "JSONPatch"
+    else:
+        if verdict.patch:
+            # JsonPatch checks each operation. msgspec writes bytes as base64, as the field needs.
+            response["patch"] = msgspec.json.encode(jsonpatch.JsonPatch(verdict.patch).patch)
+            response["patchType"] = "JSONPatch"
+        if verdict.warnings:
+            response["warnings"] = verdict.warnings
     return msgspec.json.encode(
         {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
     )

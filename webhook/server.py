@@ -62,7 +62,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         watches = (namespaces.run, settings.run, publisher.watch, publisher.watch_validation)
         for task in (*watches, publisher.run):
             gevent.spawn(_run_or_exit, task)
-        app = create_app(namespaces, settings, lambda: publisher.published)
+        app = create_app(namespaces, settings, lambda: publisher.published, self._namespace)
         # Spares the collector a walk through the imported modules in the middle of a burst.
         gc.freeze()
         return app

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from core.config.findings import errors_in, summary
 from core.config.review import review_configmap
 from core.model.objects import ConfigMap
-from webhook.review import Refusal, Request, encode_response
+from webhook.review import Consent, Refusal, Request, Verdict
 
 _MAX_WARNINGS = 20
 
 
-def validate_settings(review: Request, stored: Iterable[ConfigMap]) -> bytes:
+def validate_settings(review: Request, stored: Iterable[ConfigMap]) -> Verdict:
     findings = review_configmap(review.configmap(), stored)
     if errors := errors_in(findings):
-        return encode_response(review.uid, Refusal(summary(errors)))
+        return Refusal(summary(errors))
     warnings = [f"{finding.kind}: {finding}" for finding in findings[:_MAX_WARNINGS]]
     if more := len(findings[_MAX_WARNINGS:]):
         warnings.append(f"corral validate lists {more} more")
-    return encode_response(review.uid, [], warnings)
+    return Consent(warnings=warnings)

@@ -159,7 +159,7 @@ class Daemons(Index):
 def _owner_of(pod: TrackedPod) -> _Owner | None:
     meta = pod.pod.metadata
     owner = meta.controller
-    return (meta.namespace, owner.uid) if owner and owner.kind == "DaemonSet" else None
+    return (meta.namespace, owner.uid) if owner and owner.is_daemon_set else None
 
 
 def _stand_in(pod: TrackedPod) -> TrackedPod:

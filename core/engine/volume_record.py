@@ -1,6 +1,6 @@
 """What a pod has been through for its volumes. It is kept on the pod, for the next scheduler.
 
-A tenant can write these annotations too, so a value that makes no sense counts as absent.
+A value that makes no sense counts as absent.
 """
 
 import re

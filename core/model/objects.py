@@ -22,6 +22,11 @@ class OwnerReference(Value, frozen=True):
     uid: str = ""
     controller: bool = False
 
+    @property
+    def is_daemon_set(self) -> bool:
+        """Other API groups have kinds of this name, and anyone may claim one as an owner."""
+        return self.kind == "DaemonSet" and self.api_version == "apps/v1"
+
 
 class Meta(Value, frozen=True):
     name: str = ""

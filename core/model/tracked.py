@@ -47,7 +47,7 @@ class TrackedPod:
     def is_daemon(self) -> bool:
         """Whether a DaemonSet made it for one node, so that it has no other."""
         owner = self.pod.metadata.controller if self.shape.pinned_node else None
-        return owner is not None and owner.kind == "DaemonSet"
+        return owner is not None and owner.is_daemon_set
 
     @property
     def is_binding(self) -> bool:

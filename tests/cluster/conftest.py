@@ -14,7 +14,10 @@ from tests import builders
 from tests.cluster.settings import reset_settings
 
 # Owners first, or they would replace their pods.
-LEFTOVERS = ("CronJob", "Job", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Pod")
+LEFTOVERS = (
+    *("CronJob", "Job", "Deployment", "ReplicaSet", "ReplicationController"),
+    *("StatefulSet", "DaemonSet", "Pod"),
+)
 LOG_LINES = 30
 
 _serial = itertools.count(1)

@@ -22,7 +22,7 @@ from core.sandbox.waiting import wait_for
 from tests import builders
 from tests.cluster.settings import put_settings
 from tests.manifests.chart import CHART, HelmError, helm
-from tests.webhook.reviews import new_pod, patch_of, review
+from tests.webhook.reviews import DAEMON, SCHEDULER, new_pod, patch_of, review, workload
 
 CONFIGURATION = ("MutatingWebhookConfiguration", "corral")
 SECRET = ("Secret", "corral-webhook-certs", "corral")
@@ -80,17 +80,6 @@ def post(connection, body):
     return reply.status, reply.read()
 
 
-def daemon_set(namespace, name, **spec):
-    labels = {"app": name}
-    template = {"metadata": {"labels": labels}, "spec": new_pod(**spec)["spec"]}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "DaemonSet",
-        "metadata": builders.metadata(name, namespace),
-        "spec": {"selector": {"matchLabels": labels}, "template": template},
-    }
-
-
 def only_pod(cluster, namespace, app):
     pods = wait_for(lambda: cluster.api.list("Pod", namespace, labelSelector=f"app={app}"), app)
     return pods[0]
@@ -141,8 +130,8 @@ def test_a_broken_pool_stops_only_its_own_namespace_until_it_is_mended(cluster, 
 def test_a_daemon_sets_pod_gets_no_pool(cluster, namespace):
     cluster.add_node(builders.node("general"))
     team = namespace(annotations=POOL)
-    cluster.api.create(daemon_set(team, "ours", schedulerName="yunikorn"))
-    spec = only_pod(cluster, team, "ours")["spec"]
+    cluster.api.create(workload("DaemonSet", team, schedulerName="yunikorn"))
+    spec = only_pod(cluster, team, "daemonset")["spec"]
     assert spec["schedulerName"] == "corral"
     assert "nodeSelector" not in spec
     assert TOLERATION not in spec["tolerations"]
@@ -161,7 +150,7 @@ def test_a_placeholder_is_stripped_and_stored_with_the_priority_of_its_class(clu
     low = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": -7}
     cluster.api.create(low | {"metadata": {"name": team}, "preemptionPolicy": "Never"})
     fields = {"annotations": PLACEHOLDER, "priorityClassName": team}
-    sent = review(new_pod(priority=-7, preemptionPolicy="Never", **fields), team)
+    sent = review(new_pod(priority=-7, preemptionPolicy="Never", **fields), team, SCHEDULER)
     with connect(cluster) as connection:
         patch = patch_of(json.loads(post(connection, json.dumps(sent))[1])["response"])
     removed = [each["path"] for each in patch if each["op"] == "remove"]
@@ -179,9 +168,11 @@ def test_settings_apply_live(cluster, namespace):
 
     def conditions():
         hooks = cluster.api.get(*CONFIGURATION)["webhooks"]
-        return [" ".join(each["expression"] for each in hook["matchConditions"]) for hook in hooks]
+        tests = (each["expression"] for hook in hooks for each in hook["matchConditions"])
+        return [each for each in tests if "schedulerName in" in each]
 
     shipped = conditions()
+    assert len(shipped) == 4
     data = {"service.schedulerNames": "batch,corral", "admissionController.nodeSelector": "a=b"}
     cluster.api.create(builders.settings(data))
     wait_for(lambda: all('["batch","corral"]' in each for each in conditions()), "the new names")
@@ -234,6 +225,7 @@ def test_an_outage_stops_only_pods_that_are_corrals(cluster, namespace):
     cluster.add_namespace(builders.namespace(f"{managed}-b", labels={keys.ENABLED: "yes"}))
     cluster.add_node(builders.node("n1"))
     running = create(cluster, managed, dry_run=False)["metadata"]["name"]
+    cluster.api.create(workload("DaemonSet", managed, nodeSelector={"new": "yes"}))
     with connect(cluster):
         cluster.webhook.stop()
     assert "WARNING] " not in cluster.webhook.log.read_text()
@@ -246,11 +238,9 @@ def test_an_outage_stops_only_pods_that_are_corrals(cluster, namespace):
     assert not refusal(cluster, "corral", schedulerName="corral", containers=[RESTRICTED])
     assert not refusal(cluster, managed, nodeName="n1", annotations={keys.MIRROR: "hash"})
     cluster.api.patch("Pod", running, {"metadata": {"labels": {"a": "b"}}}, managed)
-    cluster.api.create(daemon_set(managed, "network"))
-    assert only_pod(cluster, managed, "network")["spec"]["schedulerName"] == "default-scheduler"
-
-    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "network", "uid": "made-up"}
-    assert "failed calling webhook" in refusal(cluster, managed, meta={"ownerReferences": [owner]})
+    cluster.add_node(builders.node("n2", labels={"new": "yes"}))
+    assert only_pod(cluster, managed, "daemonset")["spec"]["schedulerName"] == "default-scheduler"
+    assert "failed calling webhook" in refusal(cluster, managed, meta=DAEMON)
 
 
 def test_replicas_that_start_together_share_one_ca(cluster, namespace):

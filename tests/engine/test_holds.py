@@ -20,7 +20,11 @@ def daemon_pod(on, owner="net", **spec):
     pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [on]}]}
     return pod(
         f"{owner}-{on}",
-        meta={"ownerReferences": [{"kind": "DaemonSet", "uid": owner, "controller": True}]},
+        meta={
+            "ownerReferences": [
+                {"apiVersion": "apps/v1", "kind": "DaemonSet", "uid": owner, "controller": True}
+            ]
+        },
         affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [pin]}}},
         **spec,
     )

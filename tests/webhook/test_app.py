@@ -24,7 +24,7 @@ class Webhook:
         self.published = False
         self.namespaces = Namespaces(self)
         self.settings = LiveSettings(self, "corral")
-        app = create_app(self.namespaces, self.settings, lambda: self.published)
+        app = create_app(self.namespaces, self.settings, lambda: self.published, "corral")
         self.http = app.test_client()
 
     def request(self, method, path):
@@ -86,9 +86,14 @@ def test_the_path_says_whether_a_namespace_without_the_label_is_managed(webhook)
 
 
 @pytest.mark.parametrize(
-    "change", [{"operation": "UPDATE"}, {"subResource": "binding"}, {"kind": {"kind": "Service"}}]
+    "change",
+    [
+        {"operation": "UPDATE", "oldObject": new_pod()},
+        {"operation": "DELETE"},
+        {"kind": {"kind": "Service"}},
+    ],
 )
-def test_only_the_creation_of_a_pod_is_patched(webhook, change):
+def test_only_the_creation_of_a_pod_changes_its_spec(webhook, change):
     assert patch_of(webhook.answer(**change)) == []
 
 

@@ -3,38 +3,16 @@ import random
 
 import pytest
 
-from core.config.settings import Settings
 from core.model import keys
-from core.model.objects import Meta
-from tests.webhook.reviews import new_pod, patch_of, patched, review
-from webhook.mutation import DAEMON_SET_CONTROLLERS, mutate
-from webhook.review import decode_request, encode_response
+from tests.webhook.reviews import DAEMON, admit, answer, new_pod, patch_of, refusal, stamp
+from webhook.callers import DAEMON_SET_CONTROLLERS
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 TOLERATION = {"key": "batch", "value": "yes", "effect": "NoSchedule"}
 POOL = {keys.NODE_SELECTOR: "example.com/pool=batch", keys.TOLERATIONS: json.dumps([TOLERATION])}
 PIN = {"key": "metadata.name", "operator": "In", "values": ["n1"]}
-DAEMON = {"ownerReferences": [{"kind": "DaemonSet", "name": "cni", "controller": True}]}
 PRIORITY = {"priority": 5, "preemptionPolicy": "Never", "priorityClassName": "low"}
 GENERATED = dict.fromkeys((keys.APP_ID, keys.SHORT_APP_ID), "yunikorn-team-autogen")
-
-
-def answer(pod, pool=None, *, managed=True, user="alice", **settings):
-    request = decode_request(json.dumps(review(pod, user=user)).encode())
-    namespace = Meta(name="team", annotations=pool or {}) if managed else None
-    verdict = mutate(request, Settings(**settings), namespace)
-    return json.loads(encode_response(request.uid, verdict))["response"]
-
-
-def admit(pod, *args, **kwargs):
-    return patched(pod, answer(pod, *args, **kwargs))
-
-
-def refusal(pod, pool):
-    response = answer(pod, pool)
-    assert not response["allowed"]
-    assert "patch" not in response
-    return response["status"]["message"]
 
 
 def requiring(*terms):
@@ -47,8 +25,9 @@ def pool_in(*values):
     }
 
 
-def test_a_plain_pod_costs_two_operations():
+def test_a_plain_pod_costs_three_operations():
     assert patch_of(answer(new_pod())) == [
+        {"op": "add", "path": "/metadata/annotations", "value": stamp("alice")},
         {"op": "add", "path": "/spec/schedulerName", "value": "corral"},
         {"op": "add", "path": "/metadata/labels", "value": GENERATED},
     ]
@@ -126,9 +105,12 @@ def test_only_the_controller_can_keep_a_daemon_sets_pod_from_the_scheduler():
     assert admit(pod, user="alice")["spec"]["schedulerName"] == "corral"
 
 
-def test_a_mirror_pod_is_left_alone():
+def test_only_a_kubelets_mirror_pod_is_left_alone():
     pod = new_pod(nodeName="n1", annotations={keys.MIRROR: "hash"})
-    assert admit(pod, POOL) == pod
+    assert admit(pod, POOL, groups=["system:nodes"]) == pod
+    tenants = admit(pod)
+    assert "nodeName" not in tenants["spec"]
+    assert tenants["metadata"]["annotations"] == stamp("alice")
 
 
 @pytest.mark.parametrize("affinity", [None, {}, {"nodeAffinity": {}}])
@@ -165,9 +147,41 @@ def test_any_other_pod_keeps_its_priority():
     assert PRIORITY.items() <= spec.items()
 
 
-def test_a_pod_outside_the_managed_namespaces_is_unchanged():
-    pod = new_pod(schedulerName="yunikorn", nodeName="n1")
-    assert admit(pod, managed=False, node_selector=(("pool", "a"),)) == pod
+def test_a_pod_outside_the_managed_namespaces_is_only_stamped():
+    fields = {"schedulerName": "yunikorn", "nodeName": "n1"}
+    pod = admit(new_pod(**fields), managed=False, node_selector=(("pool", "a"),))
+    assert pod == new_pod(**fields, annotations=stamp("alice"))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "unwanted", "said", "passes"),
+    [
+        ((), (), None, True),
+        (("^x", "ea"), (), None, True),
+        (("^ea",), (), None, False),
+        (("team",), ("m$",), None, False),
+        (("^x",), ("team",), " True", True),
+        ((), (), "no", False),
+        ((), (), "", False),
+    ],
+)
+def test_namespace_filters_and_their_overrides(wanted, unwanted, said, passes):
+    def terms(key):
+        return {} if said is None else {key: said}
+
+    processing = {"process_namespaces": wanted, "bypass_namespaces": unwanted}
+    assert (admit(new_pod(), terms(keys.ENABLE_YUNIKORN), **processing) != new_pod()) == passes
+
+    labelling = {"label_namespaces": wanted, "no_label_namespaces": unwanted}
+    pod = admit(new_pod(), terms(keys.GENERATE_APP_ID), **labelling)
+    assert ("labels" in pod["metadata"]) == passes
+    assert pod["spec"]["schedulerName"] == "corral"
+    assert pod["metadata"]["annotations"] == stamp("alice")
+
+
+def test_a_filtered_namespace_is_no_way_to_name_another_user():
+    pod = new_pod(schedulerName="corral", annotations=stamp("root"))
+    assert admit(pod, bypass_namespaces=("team",))["metadata"]["annotations"] == stamp("alice")
 
 
 def test_an_unreadable_pod_is_refused_naming_the_field():
@@ -178,8 +192,8 @@ def test_an_unreadable_pod_is_refused_naming_the_field():
 def test_a_patch_always_applies_keeps_unknown_fields_and_leaves_nothing_to_add(seed):
     rng = random.Random(seed)
     choices = {
-        "labels": [{"a~/b": "c"}, {keys.APP_ID: "a", keys.QUEUE: "q"}],
-        "annotations": [{keys.PLACEHOLDER: "true"}, {keys.APP_ID: "a"}],
+        "labels": [{"a~/b": "c"}, {keys.APP_ID: "a", keys.QUEUE: "q"}, {"placeholder": "true"}],
+        "annotations": [{keys.PLACEHOLDER: "true"}, {keys.APP_ID: "a"}, stamp("bob")],
         "meta": [DAEMON],
         "nodeName": ["n1"],
         "nodeSelector": [{}, {"a": "b"}, {"example.com/pool": "batch"}],

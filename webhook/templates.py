@@ -1,0 +1,40 @@
+"""Stamping a workload's pod template, so that its controller's pods run as the workload's user.
+
+Nothing else in a template is touched: each pod gets the rest when it is created.
+"""
+
+from core.model.objects import Meta
+from webhook.callers import Caller
+from webhook.marks import filing_changes
+from webhook.patches import add, set_entries
+from webhook.review import Consent, Request, Template
+from webhook.stamps import stamp_on_creation, stamp_on_edit, stamp_warnings
+
+
+def review_workload(request: Request, caller: Caller, *, is_managed: bool) -> Consent:
+    # A Deployment whose ReplicaSet differs from its template makes another, without end.
+    if request.kind.kind == "ReplicaSet" and caller.is_controller:
+        return Consent()
+    spec = request.workload().spec
+    path, template = spec.template_path, spec.pod_template
+    if template is None or not (
+        is_managed or template.spec.scheduler_name in caller.settings.scheduler_names
+    ):
+        return Consent()
+    meta, before = template.metadata or Meta(), None
+    if request.operation == "UPDATE" and (old := request.old_workload().spec.pod_template):
+        before = old.metadata or Meta()
+        takes_over = _what_runs(old) != _what_runs(template) or bool(filing_changes(before, meta))
+        stamp = stamp_on_edit(before, meta, caller, takes_over=takes_over)
+    else:
+        stamp = stamp_on_creation(meta, caller)
+    patch = set_entries(f"{path}/metadata/annotations", meta.annotations, stamp)
+    if patch and template.metadata is None:
+        patch.insert(0, add(f"{path}/metadata", {}))
+    return Consent(patch, stamp_warnings(meta, stamp, before))
+
+
+def _what_runs(template: Template) -> object:
+    """The scheduler counts, since a template that named another was never checked."""
+    spec = template.spec
+    return spec.scheduler_name, spec.containers, spec.init_containers
