@@ -23,12 +23,12 @@ def validate(
 
     content = file.read(MAX_CHARACTERS + 1)
     if len(content) > MAX_CHARACTERS:
-        raise InvalidInput(f"{file.name} is {TOO_LARGE}")
+        raise InvalidInput(f"the file is {TOO_LARGE}")
     try:
         findings = review_file(content.decode())
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"line {line} of {file.name} is not UTF-8; save it as UTF-8") from None
+        raise InvalidInput(f"line {line} is not UTF-8; save the file as UTF-8") from None
     for finding in findings:
         typer.echo(f"{typer.style(finding.kind, _COLOURS[finding.kind])}: {plain(str(finding))}")
     if errors := len(errors_in(findings)):

@@ -1,4 +1,4 @@
-"""A file that holds settings: a queue file, manifests with ConfigMaps, or Helm values."""
+"""A file that holds settings: a queue file, ConfigMaps or just their data, or Helm values."""
 
 import binascii
 from base64 import b64decode
@@ -9,7 +9,7 @@ from core.config.documents import Node, as_list, as_map, as_text, load_documents
 from core.config.findings import Finding, Kind, Place
 from core.config.queue_file import check_queue_file
 from core.config.review import review_configmap
-from core.config.settings import QUEUE_FILE, chosen_entries
+from core.config.settings import KEYS, QUEUE_FILE, chosen_entries
 from core.model import keys
 from core.model.errors import InvalidInput, quoted
 from core.model.objects import ConfigMap, Meta
@@ -22,7 +22,8 @@ _OLD_VALUES = {
     "placeHolderImage": "service.placeholderImage",
 }
 _OLD_FILTERS = ("processNamespaces", "bypassNamespaces", "labelNamespaces", "noLabelNamespaces")
-_SIGNS_OF_VALUES = (_DEFAULTS, *_OLD_VALUES, "admissionController", "embedAdmissionController")
+_READ_VALUES = (_DEFAULTS, *_OLD_VALUES, "admissionController")
+_SIGNS_OF_VALUES = (*_READ_VALUES, "embedAdmissionController", "enableWebService", "image")
 
 
 def review_file(text: str) -> list[Finding]:
@@ -32,6 +33,8 @@ def review_file(text: str) -> list[Finding]:
             return _manifests(documents)
         if len(documents) == 1 and not documents[0].keys().isdisjoint(_SIGNS_OF_VALUES):
             return _helm_values(documents[0])
+        if len(documents) == 1 and not documents[0].keys().isdisjoint((QUEUE_FILE, *KEYS)):
+            return _review_keys({key: (key, node) for key, node in documents[0].items()}, Place())
     except InvalidInput as error:
         return [Finding(Kind.ERROR, "", str(error))]
     if not documents:
@@ -75,7 +78,6 @@ def _configmap(item: dict[str, Node], file: Place) -> ConfigMap | None:
 def _helm_values(values: dict[str, Node]) -> list[Finding]:
     place = Place()
     webhook = place.at("admissionController").map(values.get("admissionController"))
-    # Key: (the value that gives it, its text)
     given = {key: (name, values.get(name)) for name, key in _OLD_VALUES.items()} | {
         f"admissionController.filtering.{name}": (f"admissionController.{name}", webhook.get(name))
         for name in _OLD_FILTERS
@@ -83,13 +85,17 @@ def _helm_values(values: dict[str, Node]) -> list[Finding]:
     given = {key: value for key, value in given.items() if value[1]}
     for key, node in place.at(_DEFAULTS).map(values.get(_DEFAULTS)).items():
         given[key] = f"{key} in {_DEFAULTS}", node
-    data = {key: place.at(name).read(node, as_text, "") for key, (name, node) in given.items()}
-
-    unread = [name for name in values if name not in _SIGNS_OF_VALUES[:-1]]
+    unread = [name for name in values if name not in _READ_VALUES]
     unread += [f"admissionController.{name}" for name in webhook if name not in _OLD_FILTERS]
     if unread:
         why = "these describe YuniKorn's own pods; Corral's chart has values of its own"
         place.at(", ".join(unread)).report(Kind.NO_EFFECT, why)
+    return _review_keys(given, place)
+
+
+def _review_keys(given: dict[str, tuple[str, Node]], place: Place) -> list[Finding]:
+    """Each key comes with what the file calls it, and its value."""
+    data = {key: place.at(name).read(node, as_text, "") for key, (name, node) in given.items()}
     configmap = ConfigMap(Meta(keys.SETTINGS_CONFIGMAPS[0]), data)
     names = {entry.place: given[entry.key][0] for entry in overlay([configmap]).values()}
     found = [replace(each, place=names[each.place]) for each in review_configmap(configmap)]

@@ -56,7 +56,7 @@ def _file(documents: list[Node], place: Place) -> Partition:
         raise InvalidInput(f"a queue file is one YAML document, and this has {len(documents)}")
     top = Fields(as_map(documents[0]), ("partitions", "checksum"), place)
     partitions: dict[str, Partition] = {}
-    for node in top.items("partitions"):
+    for node in map(as_map, top.items("partitions")):
         written = Fields(node, _PARTITION_KEYS, Place()).get("name", as_text, "")
         name = written.strip().lower() or _USED
         here = place if name == _USED else place.at(f"partition {quoted(written)}")

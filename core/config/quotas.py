@@ -12,6 +12,8 @@ from core.model.errors import InvalidInput, quoted
 from core.model.quantity import format_amount
 from core.model.resources import amounts_of
 
+MAX_RESOURCES = 100
+
 _BUILT_IN = {"vcore": "cpu"} | {n: n for n in ("cpu", "memory", "pods", "ephemeral-storage")}
 _SPACED = re.compile(r"(?<=[0-9]) +(?=[A-Za-z]+\Z)")
 _AS_IN_YUNIKORN = re.compile(r"[0-9]+ *([kMGTPE]|[KMGTPE]i|(?P<milli>m))?")
@@ -26,18 +28,23 @@ def resources_at(fields: Fields, key: str) -> dict[str, int]:
 def read_resources(quantities: Node, place: Place) -> dict[str, int]:
     """Zeros are kept."""
     amounts: dict[str, int] = {}
-    for written, node in place.map(quantities).items():
+    written_as = place.map(quantities)
+    if len(written_as) > MAX_RESOURCES:
+        place.error(f"{len(written_as)} resources are more than the limit of {MAX_RESOURCES}")
+        return amounts
+    for written, node in written_as.items():
         try:
-            name, amount, is_new = _resource(written, as_text(node).strip())
+            text = as_text(node).strip()
+            name, amount, is_new = _resource(written, text)
         except InvalidInput as error:
             place.error(str(error))
             continue
         if amounts.setdefault(name, amount) != amount:
-            place.error(f"{name} is both {shown(name, amounts)} and {quoted(node)}")
+            place.error(f"{name} is both {shown(name, amounts)} and {quoted(text)}")
         note_spelling(written, name, place)
         if is_new:
             meaning = format_amount(name, amount)
-            place.report(Kind.DIFFERS, f"{written} {node} is {meaning}; YuniKorn refuses it")
+            place.report(Kind.DIFFERS, f"{written} {text} is {meaning}; YuniKorn refuses it")
     return amounts
 
 
@@ -79,7 +86,7 @@ def _resource(written: str, text: str) -> tuple[str, int, bool]:
     """Its name, its amount, and whether only Corral reads that quantity."""
     name = resource_name(written)
     try:
-        amount = amounts_of({name: _SPACED.sub("", text, count=1)})[name]
+        amount = amounts_of({name: _SPACED.sub("", text)})[name]
     except InvalidInput as error:
         raise InvalidInput(f"{written}{str(error).removeprefix(name)}") from None
     if amount >= 2**63:

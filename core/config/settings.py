@@ -1,17 +1,16 @@
 """The table of settings: each key, its parser and its default. Unknown keys are ignored."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from core.config import pools, values
-from core.config.configmaps import Entry, overlay
+from core.config.configmaps import Entry
 from core.config.partition import DEFAULT_PARTITION, Partition
 from core.config.patterns import Patterns, parse_patterns
 from core.config.queue_file import parse_queue_file
 from core.model.errors import InvalidInput
-from core.model.objects import ConfigMap
 
 QUEUE_FILE = "queues.yaml"
 POLICY_GROUP = "service.policyGroup"
@@ -103,11 +102,3 @@ def parse_entries(entries: Mapping[str, Entry]) -> tuple[Settings, dict[str, str
             except InvalidInput as error:
                 problems[key] = f"{entry.place}: {error}"
     return Settings(**fields), problems
-
-
-def read_settings(configmaps: Iterable[ConfigMap]) -> Settings:
-    """Raises `InvalidInput`, naming each key and its ConfigMap, if any value is bad."""
-    settings, problems = parse_entries(chosen_entries(overlay(configmaps)))
-    if problems:
-        raise InvalidInput("; ".join(problems.values()))
-    return settings

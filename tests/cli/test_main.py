@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 
 from core.sandbox.processes import free_port
-from tests.builders import node, pod, taint
+from tests.builders import namespace, node, pod, settings, taint
 from tests.kube.stand_in import kubeconfig, listing, serving
 
 
@@ -29,6 +29,13 @@ def corral(tmp_path):
         )
 
     return run
+
+
+def listing_of(objects):
+    def respond(request):
+        return 200, listing(*objects.get(request.path.split("?")[0].split("/")[-1], ()))
+
+    return respond
 
 
 def assert_fails(done, cause):
@@ -93,11 +100,7 @@ def test_nodes_prints_one_whole_line_for_each_node_or_json(corral, tmp_path):
         "nodes": [node("a", memory="16302648Ki", extra=gpu, unschedulable=True, taints=taints)],
         "pods": [pod("p", cpu="1500m", extra={"nvidia.com/gpu": 2}, nodeName="a")],
     }
-
-    def respond(request):
-        return 200, listing(*objects.get(request.path.split("?")[0].split("/")[-1], ()))
-
-    with serving(respond) as url:
+    with serving(listing_of(objects)) as url:
         config = ["--kubeconfig", kubeconfig(tmp_path, url)]
         _, row = corral("nodes", *config).stdout.splitlines()
         (shown,) = json.loads(corral("nodes", *config, "-o", "JSON").stdout)
@@ -107,3 +110,26 @@ def test_nodes_prints_one_whole_line_for_each_node_or_json(corral, tmp_path):
         rf"[red]\x1b={'x' * 63}:NoSchedule",
     ]
     assert (shown["health"], shown["available"]["vcore"]) == ("cordoned", 2500)
+
+
+def test_queues_prints_the_tree_with_usage_against_guarantee_and_max_or_json(corral, tmp_path):
+    resources = "{guaranteed: {vcore: 1}, max: {vcore: 2, nvidia.com/gpu: 0}}"
+    text = f"partitions: [queues: [{{name: default, submitacl: '*', resources: {resources}}}]]"
+    objects = {
+        "configmaps": [settings({"queues.yaml": text})],
+        "namespaces": [namespace("default")],
+        "pods": [
+            pod("p", cpu="1500m", memory="1Gi", nodeName="a", meta={"uid": "p"}),
+            pod("q", cpu=1, meta={"uid": "q"}),
+        ],
+    }
+    with serving(listing_of(objects)) as url:
+        config = ["--kubeconfig", kubeconfig(tmp_path, url)]
+        _, _, row = corral("queues", *config).stdout.splitlines()
+        [shown] = json.loads(corral("queues", *config, "-o", "json").stdout)["children"]
+    assert row.split() == [
+        *("root.default", "Active", "1/-", "1500m/1/2", "1Gi/-/-"),
+        *("nvidia.com/gpu=0/-/0", "cpu=1,pods=1"),
+    ]
+    assert (shown["queuename"], shown["allocatedResource"]["vcore"]) == ("root.default", 1500)
+    assert shown["maxResource"] == {"vcore": 2000, "nvidia.com/gpu": 0}

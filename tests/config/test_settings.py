@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from core.config import values
-from core.config.configmaps import MAX_UNZIPPED_BYTES
-from core.config.settings import KEYS, Settings, read_settings
+from core.config.configmaps import MAX_UNZIPPED_BYTES, overlay
+from core.config.settings import KEYS, Settings, chosen_entries, parse_entries
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
 from tests import builders
@@ -20,6 +20,13 @@ SELECTOR = "admissionController.nodeSelector"
 def configmap(data=None, name="corral-config", binary=None):
     encoded = {key: base64.b64encode(value).decode() for key, value in (binary or {}).items()}
     return msgspec.convert(builders.settings(data or {}, name) | {"binaryData": encoded}, ConfigMap)
+
+
+def read_settings(configmaps):
+    settings, problems = parse_entries(chosen_entries(overlay(configmaps)))
+    if problems:
+        raise InvalidInput("; ".join(problems.values()))
+    return settings
 
 
 def test_no_configmap_means_the_defaults():

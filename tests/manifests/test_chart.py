@@ -4,7 +4,7 @@ from importlib.metadata import version
 import pytest
 import yaml
 
-from core.config.settings import read_settings
+from core.config.settings import Settings
 from core.engine.engine import WATCHED
 from tests.manifests.chart import CHART, INSTALL_YAML, HelmError, helm, render_install_yaml
 
@@ -95,7 +95,7 @@ def test_default_install_leaves_the_settings_configmap_to_the_operator(defaults)
 
 def test_default_scheduler_names_are_the_ones_served_without_settings():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
-    assert tuple(values["schedulerNames"]) == read_settings([]).scheduler_names
+    assert tuple(values["schedulerNames"]) == Settings().scheduler_names
 
 
 def test_scheduler_names_and_settings_become_configmap_text():
