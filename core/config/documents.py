@@ -33,7 +33,10 @@ def load_documents(text: str) -> list[Node]:
         return _Loader(text).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidInput(f"line {line}: not valid YAML: {error.problem}") from None
+        # Quoting the line shows up a tab or a no-break space, which libyaml does not name.
+        written = "".join(text.splitlines()[line - 1 : line])
+        where = f" in {quoted(written)}" if written else ""
+        raise InvalidInput(f"line {line}: not valid YAML: {error.problem}{where}") from None
     except (yaml.reader.ReaderError, UnicodeError) as error:
         raise InvalidInput(f"not valid YAML: {str(error).splitlines()[0]}") from None
 

@@ -197,6 +197,7 @@ def resources(name, rest="", **maps):
     ("text", "cause"),
     [
         ("a: [", "line 2: not valid YAML"),
+        ("a:\r\n\tb: 1", r"token in '\tb: 1'"),
         ("a: \0", "not valid YAML"),
         ("a: 1\n---\nb: 1", "one YAML document"),
         ("a: &a [*a]", "no anchor 'a' ends before this alias"),
