@@ -3,7 +3,7 @@ import msgspec
 from core.model.objects import ConfigMap
 from tests.builders import settings
 from tests.webhook.reviews import review
-from webhook.review import decode_request
+from webhook.review import decode_request, encode_response
 from webhook.validation import validate_settings
 
 BAD = "partitions: [queues: [name: a.b]]"
@@ -12,7 +12,7 @@ BAD = "partitions: [queues: [name: a.b]]"
 def answer(proposed, *stored):
     request = decode_request(msgspec.json.encode(review(proposed, "corral")))
     reply = validate_settings(request, msgspec.convert(stored, list[ConfigMap]))
-    return msgspec.json.decode(reply)["response"]
+    return msgspec.json.decode(encode_response(request.uid, reply))["response"]
 
 
 def test_a_bad_value_is_refused_even_while_another_configmap_overrides_it():
