@@ -1,5 +1,7 @@
 """API objects as JSON: valid by default, for the engine and for a real API server alike."""
 
+import json
+
 HOST = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 
@@ -75,6 +77,15 @@ def settings(data, name="corral-config"):
         "metadata": metadata(name, "corral"),
         "data": data,
     }
+
+
+def queue_file(text):
+    return settings({"queues.yaml": text}, "yunikorn-configs")
+
+
+def run_by(user, *groups):
+    """The annotations by which the webhook names a pod's creator."""
+    return {"yunikorn.apache.org/user.info": json.dumps({"user": user, "groups": groups})}
 
 
 def claim(name, class_name="fast", *, size="1Gi", namespace="default", annotations=None, **spec):

@@ -1,6 +1,6 @@
 """A queue's `limits` on users and groups, checked against its own caps and those above it."""
 
-from collections import ChainMap
+from collections import ChainMap, OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -34,7 +34,8 @@ def read_limits(owner: Fields, of_queue: Quota) -> Limits:
     entries = owner.items("limits")
     if not entries:
         return NO_LIMITS
-    by_kind: dict[str, dict[str, Quota]] = {"users": {}, "groups": {}}
+    # The order of groups decides which is charged, so two files that differ in it are not equal.
+    by_kind: dict[str, dict[str, Quota]] = {"users": {}, "groups": OrderedDict()}
     for number, entry in enumerate(entries, 1):
         limit = Fields(entry, _KEYS, owner.place.at(f"limit {number}"))
         quota = _quota(limit, of_queue)

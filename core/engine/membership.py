@@ -52,7 +52,8 @@ class Membership:
         self.settings = settings
         if settings.partition != self._ledger.partition:
             self._ledger.configure(settings.partition)
-            self._cluster.sorting = settings.partition.node_sorting
+            if self._cluster.sorting != settings.partition.node_sorting:
+                self._cluster.sorting = settings.partition.node_sorting
             self._ledger.revise()
             self.has_new_terms = True
             self._outside.doubt_all()

@@ -1,5 +1,7 @@
 """Usage against a quota: a queue's, or one user's or group's within a queue."""
 
+from collections.abc import Hashable
+
 from core.config.partition import Quota
 from core.model.quantity import format_amount
 from core.model.reasons import Reason, Refusal
@@ -34,6 +36,10 @@ class Account:
                 return name
         return ""
 
+    def gist(self, name: str) -> Hashable:
+        """The part of a refusal that stays while usage moves."""
+        return self.title, name, self.caps[name]
+
     def refusal(self, name: str, asked: int, promised: int = 0) -> Refusal:
         """`promised` is what pods ahead of this one will use once they get nodes."""
         used, cap, asks, ahead = (
@@ -47,11 +53,7 @@ class Account:
             message = f"{self.title} uses {used} of at most {cap} {name}"
             ending = f", pods that wait for nodes need {ahead} more" if promised else ""
             ending += f", and this pod asks for {asks}"
-        return Refusal(
-            Reason.QUOTA_EXCEEDED,
-            f"{message}{ending}.",
-            gist=(self.title, name, self.caps[name]),
-        )
+        return Refusal(Reason.QUOTA_EXCEEDED, f"{message}{ending}.", gist=self.gist(name))
 
 
 def resources_in(used: Amounts) -> dict[str, int]:

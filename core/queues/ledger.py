@@ -28,18 +28,20 @@ class Ledger:
 
     def configure(self, partition: Partition) -> None:
         """Every application keeps its queue, and every running pod stays charged."""
-        before = {queue: _limits_of(queue) for queue in self.tree}
+        before = {queue: _limited_in(queue) for queue in self.tree}
         self.partition = partition
         self.tree.configure(partition.queues)
-        if changed := {queue for queue, limits in before.items() if limits != _limits_of(queue)}:
+        if changed := {queue for queue, names in before.items() if names != _limited_in(queue)}:
             for application in self.applications.values():
                 if not changed.isdisjoint(application.queue.lineage):
                     self._reopen_accounts(application)
+        self._limits.renew_quotas()
 
     def revise(self) -> bool:
         """Bring the order up to date with new terms. Says whether there were any."""
-        revised, self.tree.revised = self.tree.revised, set()
-        self.order.touch_under(revised)
+        revised, self.tree.revised = self.tree.revised, {}
+        if revised:
+            self.order.touch_revised(revised)
         return bool(revised)
 
     def open(self, key: Key, user: User, queue: Queue, submitted: float) -> Application:
@@ -113,6 +115,6 @@ class Ledger:
                     add_to(account.used, used, sign)
 
 
-def _limits_of(queue: Queue) -> tuple[object, ...]:
+def _limited_in(queue: Queue) -> tuple[set[str], list[str]]:
     """The order of groups decides which is charged."""
-    return queue.config.user_limits, *queue.config.group_limits.items()
+    return set(queue.config.user_limits), list(queue.config.group_limits)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from core.config.partition import EVERYONE, Quota
 from core.model.users import User
@@ -9,40 +10,56 @@ from core.queues.accounts import Account
 from core.queues.tree import Queue
 
 
+class _Holder(NamedTuple):
+    queue: Queue
+    kind: Literal["User", "Group"]
+    name: str
+
+    @property
+    def quota(self) -> Quota:
+        config = self.queue.config
+        limits = config.user_limits if self.kind == "User" else config.group_limits
+        return limits.get(self.name) or limits[EVERYONE]
+
+
 class Limits:
     """An account exists only while some application is charged to it."""
 
     def __init__(self) -> None:
-        self._accounts: dict[str, Account] = {}
-        self._users: Counter[Account] = Counter()
+        self._accounts: dict[_Holder, Account] = {}
+        self._holders: dict[Account, _Holder] = {}
+        self._applications: Counter[Account] = Counter()
 
     def open(self, queue: Queue, user: User) -> tuple[Account, ...]:
-        """An account that is open already keeps its usage, and takes its quota afresh."""
         accounts = []
-        for title, quota in _limits_on(queue, user):
-            if account := self._accounts.get(title):
-                account.set_quota(quota)
-            else:
-                account = self._accounts[title] = Account(title, quota)
-            self._users[account] += 1
+        for holder in _holders(queue, user):
+            if (account := self._accounts.get(holder)) is None:
+                title = f"{holder.kind} {holder.name!r} in queue {holder.queue.path}"
+                account = self._accounts[holder] = Account(title, holder.quota)
+                self._holders[account] = holder
+            self._applications[account] += 1
             accounts.append(account)
         return tuple(accounts)
 
     def close(self, accounts: tuple[Account, ...]) -> None:
         for account in accounts:
-            self._users[account] -= 1
-            if not self._users[account]:
-                del self._users[account], self._accounts[account.title]
+            self._applications[account] -= 1
+            if not self._applications[account]:
+                del self._applications[account], self._accounts[self._holders.pop(account)]
+
+    def renew_quotas(self) -> None:
+        """Call it once every application has the accounts that the new file gives it."""
+        for holder, account in self._accounts.items():
+            account.set_quota(holder.quota)
 
 
-def _limits_on(leaf: Queue, user: User) -> Iterator[tuple[str, Quota]]:
+def _holders(leaf: Queue, user: User) -> Iterator[_Holder]:
     group = _charged_group(leaf, user)
     for queue in leaf.lineage:
-        users, groups = queue.config.user_limits, queue.config.group_limits
-        if users and (quota := users.get(user.name) or users.get(EVERYONE)):
-            yield f"User {user.name!r} in queue {queue.path}", quota
-        if group in groups:
-            yield f"Group {group!r} in queue {queue.path}", groups[group]
+        if user.name in queue.config.user_limits or EVERYONE in queue.config.user_limits:
+            yield _Holder(queue, "User", user.name)
+        if group in queue.config.group_limits:
+            yield _Holder(queue, "Group", group)
 
 
 def _charged_group(leaf: Queue, user: User) -> str:

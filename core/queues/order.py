@@ -4,10 +4,11 @@ Each queue keeps its children and applications in heaps. A change marks one appl
 the keys on its way to the root are worked out again, when a turn is next asked for.
 """
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from core.config.partition import Terms
 from core.model.reasons import Refusal
 from core.model.resources import Amounts
 from core.model.tracked import TrackedPod
@@ -41,6 +42,8 @@ class _Rank:
     # All of it, highest priority first, since pods that cannot be placed lend their priority too.
     waiting: Heap[Any] = field(default_factory=Heap)
     awake: Heap[Any] = field(default_factory=Heap)
+    # The priority that it shows its parent, once filed there.
+    priority: int | None = None
     # Its place among its siblings, and the epoch in which that was worked out, if it still holds.
     key: Any = None
     epoch: int | None = None
@@ -111,10 +114,17 @@ class Order:
                 queues += (each for each in rank.awake if isinstance(each, Queue))
         self._stale_queues |= dict.fromkeys(queues)
 
-    def touch_under(self, queues: set[Queue]) -> None:
-        """Those queues have new terms."""
-        for each in self._ranks if queues else ():
-            if isinstance(each, Application) and not queues.isdisjoint(each.queue.lineage):
+    def touch_revised(self, old_terms: Mapping[Queue, Terms]) -> None:
+        """Those queues have new terms, which any queue below them may be measured against."""
+        resorted = {
+            queue
+            for queue, old in old_terms.items()
+            if old.properties != queue.terms.properties or old.properties.sort_policy == "fair"
+        }
+        for each in self._ranks:
+            if isinstance(each, Queue):
+                self._stale_queues[each] = None
+            elif each.queue in resorted:
                 self.touch(each)
 
     def _awake(self, line: Line) -> Heap[Line]:
@@ -146,7 +156,9 @@ class Order:
             above.waiting.discard(item)
             above.awake.discard(item)
             return
-        above.waiting.put(item, -_priority(item, rank))
+        if (priority := _priority(item, rank)) != rank.priority:
+            rank.priority = priority
+            above.waiting.put(item, -priority)
         rank.epoch = None
         if rank.awake:
             above.awake.put(item, self._key(item))
@@ -160,7 +172,8 @@ class Order:
                 parent, (fairness, tie) = item.lineage[1], self._by_share(item)
             else:
                 parent, (fairness, tie) = item.queue, _by_policy(item)
-            keys = (-_priority(item, rank), fairness)
+            # Both are tuples of numbers, so that keys made under two policies can be compared.
+            keys = ((-(rank.priority or 0),), fairness)
             if not parent.terms.properties.sorts_by_priority:
                 keys = keys[::-1]
             # A leaf that the file has made a parent has both kinds, and its applications go first.
@@ -168,22 +181,21 @@ class Order:
         return rank.key
 
     def _by_share(self, queue: Queue) -> tuple[Any, Any]:
-        share = 0.0
+        share, guaranteed = 0.0, queue.terms.guaranteed
         for name, amount in queue.account.used.items():
             if name != APPLICATIONS:
-                whole = self._measure(queue, name)
-                share = max(share, amount / whole if whole else 1.0)
+                whole = guaranteed[name] if name in guaranteed else self._most(queue, name)
+                if (part := amount / whole if whole else 1.0) > share:
+                    share = part
         pending = queue.pending
-        return share, (
+        return (share,), (
             -pending.get("cpu", 0),
             -pending.get("memory", 0),
             -pending["pods"],
             queue.path,
         )
 
-    def _measure(self, queue: Queue, name: str) -> int:
-        if name in queue.terms.guaranteed:
-            return queue.terms.guaranteed[name]
+    def _most(self, queue: Queue, name: str) -> int:
         for each in queue.lineage:
             if name in each.account.caps:
                 return each.account.caps[name]
@@ -203,6 +215,6 @@ def _by_policy(application: Application) -> tuple[Any, Any]:
     terms, key = application.queue.terms, application.key
     tie = (application.submitted, *key[:2], application.user.name, application.user.member_of)
     if terms.properties.sort_policy == "fifo":
-        return application.submitted, tie
+        return (application.submitted,), tie
     shares = (n / (terms.guaranteed.get(name) or 1) for name, n in application.used.items())
-    return sorted(shares, reverse=True), tie
+    return tuple(sorted(shares, reverse=True)), tie

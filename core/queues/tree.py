@@ -41,8 +41,8 @@ class QueueTree:
         self.root = Queue(ROOT, None, QueueConfig(is_parent=True))
         self._by_path = {ROOT: self.root}
         self._followers: dict[str, dict[Queue, None]] = {}
-        # The queues whose terms have changed. Whoever acts on that empties it.
-        self.revised: set[Queue] = set()
+        # The queues whose terms have changed, with the old ones. Whoever acts on that empties it.
+        self.revised: dict[Queue, Terms] = {}
 
     def __iter__(self) -> Iterator[Queue]:
         """Each parent comes ahead of its children."""
@@ -78,7 +78,7 @@ class QueueTree:
             queue = self._add(path, QueueConfig(is_parent=is_parent))
             queue.is_dynamic, queue.is_dropped = True, is_dropped
             self._inherit(queue)
-            self.revised.discard(queue)
+            self.revised.pop(queue, None)
         elif not is_dropped:
             for each in queue.lineage:
                 each.is_dropped &= not each.is_dynamic
@@ -91,7 +91,7 @@ class QueueTree:
         self._followers.setdefault(namespace.name, {})[queue] = None
         self._inherit(queue)
         if not queue.applications:
-            self.revised.discard(queue)
+            self.revised.pop(queue, None)
 
     def namespace_changed(self, namespace: Meta) -> None:
         for queue in list(self._followers.get(namespace.name, ())):
@@ -123,9 +123,9 @@ class QueueTree:
 
     def _set_terms(self, queue: Queue, terms: Terms) -> None:
         if terms != queue.terms:
+            self.revised.setdefault(queue, queue.terms)
             queue.terms = terms
             queue.account.set_quota(terms.quota)
-            self.revised.add(queue)
 
     def _unfollow(self, queue: Queue) -> None:
         if queue.namespace:
