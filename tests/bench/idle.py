@@ -30,7 +30,7 @@ class Idle:
 
     async def trial(self, plane, contender):
         process = start_scheduler(plane, contender)
-        quiet = await _until_explained(plane, process)
+        quiet = await until_explained(plane, process, len(plane.scene.pods))
 
         writes, cpu = await plane.writes(), process.cpu_seconds()
         await asyncio.sleep(IDLE_SECONDS)
@@ -52,11 +52,11 @@ class Idle:
         }
 
 
-async def _until_explained(plane, process):
-    fewest, progressed = len(plane.scene.pods), time.monotonic()
+async def until_explained(plane, process, waiting):
+    fewest, progressed = waiting, time.monotonic()
     while True:
         quiet = await until_quiet(plane, process)
-        left = await _unexplained(plane)
+        left = sum("nodeName" not in pod["spec"] for pod in await _unexplained(plane))
         if not left:
             return quiet
         if left < fewest:
@@ -66,7 +66,7 @@ async def _until_explained(plane, process):
 
 
 async def _unexplained(plane):
-    return sum(not _says_why(pod) for pod in await plane.client.list("pods"))
+    return [pod for pod in await plane.client.list("pods") if not _says_why(pod)]
 
 
 def _says_why(pod):

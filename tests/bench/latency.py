@@ -28,16 +28,21 @@ class Latency:
     )
 
     async def trial(self, plane, contender):
-        delays_ms = []
         async with observing(plane.client) as observer:
             process = start_scheduler(plane, contender)
-            for number, pod in enumerate(plane.scene.arrivals, 1):
-                sent = time.monotonic()
-                await plane.client.create(pod)
-                delays_ms.append(1000 * (await observer.wait(number, process) - sent))
-                if number == WARM_UP_PODS:
-                    await until_quiet(plane, process)
-                await asyncio.sleep(PAUSE_SECONDS)
+            timed = await time_arrivals(plane, process, observer, plane.scene.arrivals)
         await check_placements(plane, contender)
-        timed = delays_ms[WARM_UP_PODS:]
         return {"median": median(timed), "p99": quantiles(timed, n=100, method="inclusive")[-1]}
+
+
+async def time_arrivals(plane, process, observer, pods):
+    """Create pods one at a time. Returns the ms to each bind, less those of the warm-up."""
+    delays_ms, earlier = [], len(observer.bind_times)
+    for number, pod in enumerate(pods, 1):
+        sent = time.monotonic()
+        await plane.client.create(pod)
+        delays_ms.append(1000 * (await observer.wait(earlier + number, process) - sent))
+        if number == WARM_UP_PODS:
+            await until_quiet(plane, process)
+        await asyncio.sleep(PAUSE_SECONDS)
+    return delays_ms[WARM_UP_PODS:]

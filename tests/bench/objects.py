@@ -26,6 +26,7 @@ class Scene:
     arrivals: list = field(default_factory=list)
     storage: list = field(default_factory=list)
     provisions: bool = False
+    settings: list = field(default_factory=list)
 
 
 def node_name(number):

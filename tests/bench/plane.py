@@ -177,7 +177,8 @@ async def _load(box, scene):
                 await client.send("PATCH", f"{path}/status", {"status": obj["status"]})
 
         await concurrently(create_with_status, scene.storage, LOAD_CONCURRENCY)
-        await concurrently(client.create, [*scene.nodes, *scene.pods], LOAD_CONCURRENCY)
+        others = [*scene.settings, *scene.nodes, *scene.pods]
+        await concurrently(client.create, others, LOAD_CONCURRENCY)
 
 
 async def until_idle(read_cpu, cores):
