@@ -113,6 +113,7 @@ class Ledger:
             for accounts, sign in ((before, -1), (application.limits, +1)):
                 for account in accounts:
                     add_to(account.used, used, sign)
+            self._news += before
 
 
 def _limited_in(queue: Queue) -> tuple[set[str], list[str]]:

@@ -184,6 +184,15 @@ def test_swapping_two_groups_in_the_file_moves_the_charge(world):
     assert "Group 'ops' in queue root.a uses 2" in world.says("job-2")[1]
 
 
+def test_a_group_has_room_again_once_a_new_file_charges_its_pod_to_another(world):
+    dev, ops = limit("groups", "dev", 1), limit("groups", "ops", 1)
+    configure(world, f"name: a, limits: [{dev}]")
+    world.add(member("both", "a", groups=["ops", "dev"]), member("dev", "a", groups=["dev"]))
+    assert world.reason("dev") == "QuotaExceeded"
+    configure(world, f"name: a, limits: [{ops}, {dev}]")
+    assert world.node_of("dev")
+
+
 def test_user_and_group_limits_must_both_hold(world):
     configure(world, f"name: a, limits: [{limit('users', 'ann', 1)}, {limit('groups', 'dev', 3)}]")
     for user in ("ann", "bob"):
