@@ -5,19 +5,31 @@ list may be absent from the object, so it is written whole.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
+from jsonpatch import JsonPatch
 from jsonpointer import escape
 
 from webhook.review import Operation, Patch
 
 
+def _checked(op: str, path: str) -> Operation:
+    operation = {"op": op, "path": path}
+    JsonPatch([operation])
+    return operation
+
+
+# Checking is an eighth of a review's cost, and every pod gets the same few additions.
+_checked_once = lru_cache(maxsize=1024)(_checked)
+
+
 def add(path: str, value: object) -> Operation:
     """Sets a field, whether or not it is there."""
-    return {"op": "add", "path": path, "value": value}
+    return _checked_once("add", path) | {"value": value}
 
 
 def remove(path: str) -> Operation:
-    return {"op": "remove", "path": path}
+    return _checked("remove", path)
 
 
 def set_entries(path: str, present: Mapping[str, str], wanted: Mapping[str, str]) -> Patch:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-import jsonpatch
 import msgspec
 
 from core.model.errors import InvalidInput, quoted
@@ -160,8 +159,8 @@ def encode_response(uid: str, verdict: Verdict) -> bytes:
         response["status"] = {"code": verdict.status, "message": verdict.message}
     else:
         if verdict.patch:
-            # JsonPatch checks each operation. msgspec writes bytes as base64, as the field needs.
-            response["patch"] = msgspec.json.encode(jsonpatch.JsonPatch(verdict.patch).patch)
+            # msgspec writes the bytes as base64, as the field needs.
+            response["patch"] = msgspec.json.encode(verdict.patch)
             response["patchType"] = "JSONPatch"
         if verdict.warnings:
             response["warnings"] = verdict.warnings

@@ -27,6 +27,9 @@ webhook:
   # opted-in: namespaces labelled corral/enabled=true. all: every one but excludeNamespaces.
   namespaces: opted-in
   excludeNamespaces: []
+  # Guards Bindings and pods/status. Turning it off saves API server CPU on each of those writes,
+  # and is safe only where no tenant is granted them.
+  guardSubresources: true
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 256Mi}

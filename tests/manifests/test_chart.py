@@ -89,6 +89,15 @@ def test_placement_values_reach_only_their_own_deployment():
     assert not placement.keys() & pod_spec(objects, "corral-webhook").keys()
 
 
+def test_subresources_are_guarded_unless_that_is_turned_off(defaults):
+    def hooked(objects):
+        hooks = objects["MutatingWebhookConfiguration", "corral"]["webhooks"]
+        return {each for hook in hooks for rule in hook["rules"] for each in rule["resources"]}
+
+    unguarded = hooked(render(webhook={"guardSubresources": False}))
+    assert hooked(defaults) - unguarded == {"pods/*", "pods/binding", "bindings"}
+
+
 def test_default_install_leaves_the_settings_configmap_to_the_operator(defaults):
     assert ("ConfigMap", "corral-config") not in defaults
 

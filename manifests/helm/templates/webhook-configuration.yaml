@@ -88,11 +88,12 @@ webhooks:
   # Edits of what the scheduler believes about one of its pods, also through a subresource.
   - name: updates.pods.corral.internal
     {{- include "corral.mutatingHook" $anywhere }}
-    rules: {{- include "corral.rule" (list "" "UPDATE" "pods, pods/*") }}
+    rules: {{- include "corral.rule" (list "" "UPDATE" (ternary "pods, pods/*" "pods" .Values.webhook.guardSubresources)) }}
     matchConditions:
       - name: marks-change
         expression: >-
           {{- include "corral.podMarksChange" . | nindent 10 }}
+  {{- if .Values.webhook.guardSubresources }}
   # A tenant's Binding would skip the queue. Whoever may bind in every namespace is a scheduler.
   - name: managed.bindings.corral.internal
     {{- include "corral.mutatingHook" $managed }}
@@ -112,6 +113,7 @@ webhooks:
           {{ include "corral.notScheduler" . }} &&
           {{- include "corral.bindingHasMarks" . | nindent 10 }} &&
           {{- include "corral.mayNotBindEverywhere" . | nindent 10 }}
+  {{- end }}
   # New workloads, and edits that can change whom a template runs as.
   - name: managed.workloads.corral.internal
     {{- include "corral.mutatingHook" $managed }}
