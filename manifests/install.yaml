@@ -136,6 +136,11 @@ rules:
     resources: [configmaps]
     resourceNames: [corral-state]
     verbs: [create, patch]
+  # Which replica leads.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [corral-scheduler]
+    verbs: [get, create, update]
 
 ---
 # Source: corral/templates/webhook-rbac.yaml
@@ -725,3 +730,31 @@ webhooks:
       - name: changes-a-value
         expression: >-
           oldObject == null || object.?data != oldObject.?data || object.?binaryData != oldObject.?binaryData
+
+---
+# Source: corral/templates/scheduler-flowschema.yaml
+# Without it, renewals would queue with the scheduler's own binds, and a burst could cost the Lease.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+spec:
+  matchingPrecedence: 200
+  priorityLevelConfiguration:
+    name: leader-election
+  distinguisherMethod:
+    type: ByUser
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            name: corral-scheduler
+            namespace: "corral"
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["corral"]
+          verbs: [get, update]

@@ -11,6 +11,7 @@ from gevent import monkey
 
 from core.config.values import listen_address, namespace_name
 from core.kube.errors import KubeError
+from core.logs import start_logging
 from core.model import keys
 from core.model.errors import InvalidInput
 
@@ -48,7 +49,7 @@ def serve(
     from core.kube.credentials import Credentials
     from webhook.server import Server
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    start_logging()
     namespace = namespace_name(system_namespace)
     listener = _bind(listen)
     server = Server(Credentials(kubeconfig), namespace, listener, workers)

@@ -18,6 +18,7 @@ from core.kube.blocking import BlockingClient
 from core.kube.credentials import Credentials
 from webhook.app import create_app
 from webhook.caches import LiveSettings, Namespaces
+from webhook.logs import SharedLog
 from webhook.publisher import Publisher
 from webhook.secret import shared_certificates
 from webhook.worker import Worker
@@ -31,6 +32,7 @@ _GUNICORN = {
     "keepalive": 120,
     "graceful_timeout": 15,
     "loglevel": "warning",
+    "logger_class": SharedLog,
     "control_socket_disable": True,
 }
 

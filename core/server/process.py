@@ -9,15 +9,16 @@ import socket
 
 import uvloop
 from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
 
 from core.engine.engine import Engine
 from core.kube.credentials import Credentials
 from core.kube.errors import KubeError
 from core.kube.outbox import Outbox
 from core.kube.transport import Transport
+from core.logs import start_logging
 from core.model.errors import InvalidInput
 from core.server import sources
-from core.server.logs import start_logging
 from core.server.scheduler import Scheduler
 from core.server.web import application
 
@@ -33,6 +34,7 @@ def serve(credentials: Credentials, system_namespace: str, host: str, port: int)
     A failure to start is raised, as `InvalidInput` or `KubeError`.
     """
     start_logging()
+    logging.getLogger("aiohttp.server").addFilter(_is_our_business)
     gc.set_threshold(*_GC_THRESHOLDS)
     try:
         uvloop.run(_run(credentials, system_namespace, host, port))
@@ -44,6 +46,11 @@ def serve(credentials: Credentials, system_namespace: str, host: str, port: int)
         return 1
     log.info("stopped")
     return 0
+
+
+def _is_our_business(record: logging.LogRecord) -> bool:
+    """A malformed HTTP request gets its 400, and no traceback in the log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 async def _run(credentials: Credentials, system_namespace: str, host: str, port: int) -> None:

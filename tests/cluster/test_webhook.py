@@ -228,7 +228,7 @@ def test_an_outage_stops_only_pods_that_are_corrals(cluster, namespace):
     cluster.api.create(workload("DaemonSet", managed, nodeSelector={"new": "yes"}))
     with connect(cluster):
         cluster.webhook.stop()
-    assert "WARNING] " not in cluster.webhook.log.read_text()
+    assert "logger=gunicorn" not in cluster.webhook.log.read_text()
     assert cluster.webhook.returncode == 0
 
     assert "failed calling webhook" in refusal(cluster, managed)

@@ -1,6 +1,5 @@
 import asyncio
 import gc
-import logging
 import time
 
 import pytest
@@ -13,7 +12,6 @@ from core.kube.watch import Watch
 from core.model.nodes import Node
 from core.sandbox.processes import free_port
 from core.server import process
-from core.server.logs import OneLine
 from core.server.scheduler import Scheduler
 from tests.builders import node
 from tests.kube.stand_in import kubeconfig, listing, serving
@@ -90,8 +88,3 @@ def test_a_watch_that_failed_is_given_time_to_catch_up_before_the_next_decision(
 
     schedule(engine := Eager(), credentials, Flaky)
     assert engine.asked_at - engine.resumed_at >= 0.5
-
-
-def test_a_message_cannot_start_a_line_or_drive_a_terminal():
-    record = logging.makeLogRecord({"msg": 'a\nlevel=error \x1b[2J"', "levelname": "INFO"})
-    assert OneLine().format(record).endswith(r' level=info msg="a\nlevel=error \u001b[2J\""')

@@ -46,3 +46,8 @@ rules:
     resources: [configmaps]
     resourceNames: [corral-state]
     verbs: [create, patch]
+  # Which replica leads.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [corral-scheduler]
+    verbs: [get, create, update]
