@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import msgspec
 
 from core.engine.engine import WATCHED, Engine
-from core.model.actions import Bind, Log, Notify, Patch, SayWhy, Store
-from core.model.events import Deleted, Observed
+from core.model.actions import Bind, Create, Delete, Log, Notify, Patch, SayWhy, Store
+from core.model.events import CreateRejected, Deleted, Observed
 from core.model.objects import ConfigMap
 
 KINDS = {kind.__name__: kind for kind in (*WATCHED, ConfigMap)}
@@ -37,6 +37,10 @@ class World:
         self.actions = []
         # Set it to False to leave Bindings in flight.
         self.binds_land = True
+        # Set it to False to leave deleted pods terminating, unless their grace period is zero.
+        self.pods_go_at_once = True
+        # Set it to have the API server refuse to create pods, with that message.
+        self.creation_refusal = ""
         self._serial = itertools.count(1)
 
     def add(self, *objects):
@@ -120,6 +124,18 @@ class World:
             found = next((q for q in found.children if f"{path}.".startswith(f"{q.path}.")), None)
         return found
 
+    def pods(self):
+        return [json for key, json in self.objects.items() if key[0] == "Pod"]
+
+    def victims(self):
+        self.settle()
+        return [order.pod.metadata.name for order in self.done(Delete) if order.disruption]
+
+    def finish_terminating(self):
+        for meta in [json["metadata"] for json in self.pods()]:
+            if "deletionTimestamp" in meta:
+                self.delete(meta["name"], namespace=meta["namespace"])
+
     def done(self, kind):
         return [action for action in self.actions if isinstance(action, kind)]
 
@@ -144,15 +160,40 @@ class World:
                     )
             case Patch(target, changes):
                 self._write(target, guarded=True, **copy.deepcopy(changes))
-            case SayWhy(pod, reason, message, annotations):
+            case SayWhy(pod, reason, message, annotations, nominee):
                 said = {"type": "PodScheduled", "status": "False"}
                 said |= {"reason": reason, "message": message}
                 notes = {"annotations": annotations}
-                self._write(pod, guarded=True, metadata=notes, status={"conditions": [said]})
+                status = {"conditions": [said]}
+                if nominee is not None:
+                    status["nominatedNodeName"] = nominee or None
+                self._write(pod, guarded=True, metadata=notes, status=status)
+            case Create() if self.creation_refusal:
+                self.engine.apply(CreateRejected(action.key, self.creation_refusal))
+            case Create(json):
+                self.add(self._admitted(json))
+            case Delete(pod):
+                self._terminate(pod.metadata)
             case Store(configmap):
                 self.add({"kind": "ConfigMap", **msgspec.to_builtins(configmap)})
             case _:
                 assert isinstance(action, Notify | Log), action
+
+    def _admitted(self, json):
+        name = json["spec"].get("priorityClassName")
+        priority = self.get(name, "PriorityClass")["value"] if name else 0
+        return json | {"spec": json["spec"] | {"priority": priority}}
+
+    def _terminate(self, meta):
+        stored = self.objects.get(("Pod", meta.namespace, meta.name))
+        if not stored or stored["metadata"]["uid"] != meta.uid:
+            return
+        grace = stored["spec"].get("terminationGracePeriodSeconds", 30)
+        if self.pods_go_at_once or not grace or not stored["spec"].get("nodeName"):
+            self.delete(meta.name, namespace=meta.namespace)
+        elif "deletionTimestamp" not in stored["metadata"]:
+            due = datetime.fromtimestamp(self.now + grace, UTC).isoformat()
+            self.patch(meta.name, {"metadata": {"deletionTimestamp": due}}, "Pod", meta.namespace)
 
     def _write(self, target, *, guarded=False, **patch):
         meta, kind = target.metadata, type(target).__name__

@@ -10,10 +10,12 @@ from core.config.values import is_true
 from core.model import keys
 from core.model.applications import generated_application, named_application
 from core.model.errors import quoted
+from core.model.gangs import gang_spec
 from core.model.objects import Meta
+from core.model.placeholders import is_flagged
 from webhook.callers import Caller
 from webhook.filtering import is_labelled
-from webhook.marks import is_placeholder, is_schedulers
+from webhook.marks import is_schedulers
 from webhook.nodes import join_pool, pin_to_node
 from webhook.patches import add, remove, remove_entries, set_entries
 from webhook.review import Consent, NewPod, Patch
@@ -29,6 +31,8 @@ def review_new_pod(pod: NewPod, caller: Caller, managed: Meta | None) -> Consent
     is_daemon = caller.runs_daemon_sets and any(o.is_daemon_set for o in meta.owner_references)
     if pod.spec.scheduler_name not in settings.scheduler_names and (is_daemon or managed is None):
         return Consent()
+    if not settings.gangs_disabled and not caller.is_scheduler:
+        gang_spec(meta)
     patch, warnings = _keep_honest(meta, caller)
     if managed is not None:
         pool = NodePool() if is_daemon else namespace_pool(managed, settings.default_pool)
@@ -83,7 +87,7 @@ def _label(meta: Meta, namespace: str, settings: Settings) -> Patch:
 
 def _strip_placeholder(pod: NewPod) -> Patch:
     """The API server derives both fields again, from whichever class the pod ends up with."""
-    if not is_placeholder(pod.metadata):
+    if not is_flagged(pod.metadata):
         return []
     fields = {"priority": pod.spec.priority, "preemptionPolicy": pod.spec.preemption_policy}
     return [remove(f"/spec/{name}") for name, value in fields.items() if value is not None]

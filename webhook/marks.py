@@ -5,9 +5,9 @@ The chart's `matchConditions` name the same keys, so that no other edit calls th
 
 from collections.abc import Iterable
 
-from core.config.values import is_true
 from core.model import keys
 from core.model.objects import Meta
+from core.model.placeholders import is_flagged
 
 FILING_LABELS = (keys.APP_ID, keys.SHORT_APP_ID, keys.SPARK_APP_ID, keys.QUEUE, keys.SHORT_QUEUE)
 FILING_ANNOTATIONS = (keys.APP_ID, keys.QUEUE)
@@ -25,15 +25,6 @@ def is_schedulers(annotation: str) -> bool:
     return annotation in _PLACEHOLDER_ANNOTATIONS
 
 
-def is_placeholder(meta: Meta) -> bool:
-    flag = (
-        meta.annotations.get(keys.PLACEHOLDER)
-        or meta.annotations.get(keys.PUBLIC_PLACEHOLDER)
-        or meta.labels.get(keys.SHORT_PLACEHOLDER, "")
-    )
-    return is_true(flag)
-
-
 def filing_changes(old: Meta, new: Meta) -> list[str]:
     """Each key that differs among those that choose the application and the queue."""
     return _changes(old, new, FILING_LABELS, FILING_ANNOTATIONS)
@@ -44,7 +35,7 @@ def user_changes(old: Meta, new: Meta) -> list[str]:
 
 
 def scheduler_changes(old: Meta, new: Meta) -> list[str]:
-    labels = [keys.SHORT_PLACEHOLDER] if is_placeholder(old) != is_placeholder(new) else []
+    labels = [keys.SHORT_PLACEHOLDER] if is_flagged(old) != is_flagged(new) else []
     return _changes(old, new, labels, filter(is_schedulers, old.annotations | new.annotations))
 
 

@@ -3,6 +3,8 @@
 Nothing else in a template is touched: each pod gets the rest when it is created.
 """
 
+from core.model import keys
+from core.model.gangs import gang_spec
 from core.model.objects import Meta
 from webhook.callers import Caller
 from webhook.marks import filing_changes
@@ -28,10 +30,18 @@ def review_workload(request: Request, caller: Caller, *, is_managed: bool) -> Co
         stamp = stamp_on_edit(before, meta, caller, takes_over=takes_over)
     else:
         stamp = stamp_on_creation(meta, caller)
+    # A workload from before Corral must stay editable, if only to scale it down.
+    is_new = before is None or _gang_words(before) != _gang_words(meta)
+    if is_new and not caller.settings.gangs_disabled:
+        gang_spec(meta)
     patch = set_entries(f"{path}/metadata/annotations", meta.annotations, stamp)
     if patch and template.metadata is None:
         patch.insert(0, add(f"{path}/metadata", {}))
     return Consent(patch, stamp_warnings(meta, stamp, before))
+
+
+def _gang_words(meta: Meta) -> object:
+    return meta.annotations.get(keys.TASK_GROUPS), meta.annotations.get(keys.DISRUPTION)
 
 
 def _what_runs(template: Template) -> object:

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from types import TracebackType
 
 from core.model.resources import MAX_AMOUNT, add_to
-from core.model.tracked import TrackedPod
+from core.model.tracked import Purpose, TrackedPod
 from core.placement.cluster import Cluster
+from core.placement.holds import Hold, Holds
 from core.queues.ledger import Ledger
 
 
@@ -13,14 +14,38 @@ class Books:
     def __init__(self) -> None:
         self.cluster = Cluster()
         self.ledger = Ledger(self.cluster.table.capacity, self.cluster.news)
+        # Counts charges and releases, other than those that a trial undid.
+        self.moves = 0
+        self.holds = self.cluster.index(Holds)
 
     def charge(self, pod: TrackedPod, node: str) -> None:
+        self.moves += 1
         self.cluster.charge(pod, node)
         self.ledger.count(pod, +1)
 
     def release(self, pod: TrackedPod) -> None:
+        self.moves += 1
         self.cluster.release(pod)
         self.ledger.count(pod, -1)
+
+    def hold(self, pod: TrackedPod, hold: Hold | None) -> None:
+        """Keep room for a waiting pod, and quota too if the room is its own. `None` ends that."""
+        if hold:
+            self.holds.put(pod, hold)
+        else:
+            self.holds.drop(pod)
+        is_own = hold is not None and hold.purpose in (Purpose.CLAIM, Purpose.SWAP)
+        self.ledger.promise(pod, wanted=is_own)
+
+    def set_leaving(self, pod: TrackedPod, *, leaving: bool) -> None:
+        """It frees nothing yet, so nobody is woken."""
+        news, node = len(self.cluster.news), pod.node
+        if node:
+            self.release(pod)
+        pod.is_leaving = leaving
+        if node:
+            self.charge(pod, node)
+        del self.cluster.news[news:]
 
     def audit(self, pods: Collection[TrackedPod]) -> list[str]:
         """Count everything again from the pods, and name each total that differs."""
@@ -30,6 +55,7 @@ class Books:
                 add_to(nodes.setdefault(pod.node, {}), pod.request)
         table = self.cluster.table
         totals = [(a.title, a.used, total) for a, total in self.ledger.recount(pods).items()]
+        totals += self._recount_transit(pods)
         totals += [
             (f"node {r.name}", r.used, nodes.get(r.name, {})) for r in table.by_name.values()
         ]
@@ -46,6 +72,19 @@ class Books:
         ]
         return found
 
+    def _recount_transit(
+        self, pods: Collection[TrackedPod]
+    ) -> list[tuple[str, dict[str, int], dict[str, int]]]:
+        leaving: dict[str, int] = {}
+        promised: dict[str, int] = {}
+        for pod in pods:
+            if pod.queue and pod.node and pod.is_leaving:
+                add_to(leaving, pod.request)
+            elif pod.queue and pod.has_claim and self.holds.get(pod):
+                add_to(promised, pod.request)
+        root = self.ledger.tree.root.account
+        return [("leaving", root.leaving, leaving), ("promised", root.promised, promised)]
+
 
 class Trial:
     """Tentative charges and releases. Leaving the `with` block undoes them, unless committed.
@@ -55,9 +94,9 @@ class Trial:
 
     def __init__(self, books: Books) -> None:
         self._books = books
-        # Each pod touched, with the node it was on before.
-        self._undo: list[tuple[TrackedPod, str]] = []
-        self._old_news = len(books.cluster.news)
+        # Each pod touched, with the node that it was on before, or the hold that it had.
+        self._undo: list[tuple[TrackedPod, str | Hold]] = []
+        self._start, self._moves = self.mark(), books.moves
 
     def __enter__(self) -> "Trial":
         return self
@@ -65,15 +104,9 @@ class Trial:
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if not self._undo:
-            return
-        for pod, node in reversed(self._undo):
-            if node:
-                self._books.charge(pod, node)
-            else:
-                self._books.release(pod)
-        # Nothing happened after all, so nobody should be woken.
-        del self._books.cluster.news[self._old_news :]
+        if self._undo:
+            self.undo(self._start)
+            self._books.moves = self._moves
 
     def charge(self, pod: TrackedPod, node: str) -> None:
         self._undo.append((pod, ""))
@@ -82,6 +115,28 @@ class Trial:
     def release(self, pod: TrackedPod) -> None:
         self._undo.append((pod, pod.node))
         self._books.release(pod)
+
+    def lift(self, pod: TrackedPod) -> None:
+        """Take away what is held for a pod, so that it is not counted beside the pod itself."""
+        if hold := self._books.holds.get(pod):
+            self._undo.append((pod, hold))
+            self._books.hold(pod, None)
+
+    def mark(self) -> tuple[int, int]:
+        return len(self._undo), len(self._books.cluster.news)
+
+    def undo(self, mark: tuple[int, int]) -> None:
+        steps, news = mark
+        while len(self._undo) > steps:
+            pod, before = self._undo.pop()
+            if isinstance(before, Hold):
+                self._books.hold(pod, before)
+            elif before:
+                self._books.charge(pod, before)
+            else:
+                self._books.release(pod)
+        # Nothing happened after all, so nobody should be woken.
+        del self._books.cluster.news[news:]
 
     def commit(self) -> None:
         self._undo.clear()

@@ -1,32 +1,45 @@
 """Choosing a node for one pod while leaving alone the room that is held for others."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from core.engine.books import Books, Trial
 from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
-from core.model.tracked import TrackedPod
-from core.placement.choice import best_node, feasible_nodes
+from core.model.tracked import Purpose, TrackedPod
+from core.placement.choice import best_node, feasible_nodes, fits_on
+from core.placement.cluster import Cluster
 from core.placement.columns import Mask
 from core.placement.holds import Hold, Holds
+from core.placement.table import Row
+
+Pick = Callable[[Cluster, TrackedPod, Mask], Row]
+
+_NOWHERE = Refusal(Reason.UNSCHEDULABLE, "No node is left to try.")
 
 
-def choose_node(books: Books, pod: TrackedPod) -> str | Refusal:
+def choose_node(
+    books: Books, pod: TrackedPod, within: Mask | None = None, pick: Pick = best_node
+) -> str | Refusal:
     cluster = books.cluster
     feasible = feasible_nodes(cluster, pod)
     if isinstance(feasible, Refusal):
         return feasible
+    if within is not None and not (feasible := feasible & within).any():
+        return _NOWHERE
     holds = cluster.index(Holds)
-    if not holds.by_node:
-        return best_node(cluster, pod, feasible).name
     # The pod's own hold is in the totals, and its node comes first.
-    if (own := holds.get(pod)) and _fits_beside(books, pod, own.node, holds.against(pod, own.node)):
-        return own.node
+    own = None if pod.tried_nodes else cluster.table.by_name.get(pod.awaited_node)
+    if own and feasible[own.index] and fits_beside(books, pod, own, holds.against(pod, own.name)):
+        return own.name
+    if not holds.by_node:
+        return pick(cluster, pod, feasible).name
     candidates, personal = holds.with_room_left(pod, feasible), False
     while candidates.any():
-        row = best_node(cluster, pod, candidates)
+        row = pick(cluster, pod, candidates)
         against = holds.against(pod, row.name)
-        if not against or _fits_beside(books, pod, row.name, against):
+        if not against or fits_beside(books, pod, row, against):
             return row.name
         candidates[row.index], personal = False, True
     return _held_for_others(books, pod, feasible, personal)
@@ -38,31 +51,30 @@ def nodes_open_to(books: Books, pod: TrackedPod) -> set[str]:
     if isinstance(feasible, Refusal):
         return set()
     holds, found = books.cluster.index(Holds), set()
-    for index in np.flatnonzero(feasible).tolist():
-        node = books.cluster.table.row_at(index).name
-        nominated = [hold for hold in holds.against(pod, node) if not hold.for_daemon]
-        if not nominated or _fits_beside(books, pod, node, nominated):
-            found.add(node)
+    for row in map(books.cluster.table.row_at, np.flatnonzero(feasible).tolist()):
+        nominated = [h for h in holds.against(pod, row.name) if h.purpose is Purpose.NOMINATED]
+        if not nominated or fits_beside(books, pod, row, nominated):
+            found.add(row.name)
     return found
 
 
-def _fits_beside(books: Books, pod: TrackedPod, node: str, holds: list[Hold]) -> bool:
+def fits_beside(books: Books, pod: TrackedPod, row: Row, holds: list[Hold]) -> bool:
     with Trial(books) as trial:
         for hold in holds:
-            trial.charge(hold.pod, node)
-        feasible = feasible_nodes(books.cluster, pod)
-    return not isinstance(feasible, Refusal) and feasible[books.cluster.table.by_name[node].index]
+            trial.charge(hold.stand_in(), row.name)
+        return fits_on(books.cluster, pod, row)
 
 
 def _held_for_others(books: Books, pod: TrackedPod, feasible: Mask, personal: bool) -> Refusal:
     table, holds = books.cluster.table, books.cluster.index(Holds)
     indexes = np.flatnonzero(feasible).tolist()
     against = (hold for i in indexes for hold in holds.against(pod, table.row_at(i).name))
-    cause = "node(s) had room that is held for a DaemonSet's pod or a nominated pod"
+    cause = "node(s) had room that is held for another pod"
     return Refusal(
         Reason.WAITING_FOR_TURN,
         f"0/{np.count_nonzero(table.present)} nodes are available: {len(indexes)} {cause}.",
         ((cause, len(indexes)),),
+        eviction_could_help=True,
         waits_for_room=True,
         topics=frozenset((Holds, Node)),
         personal=personal,

@@ -16,7 +16,7 @@ from core.model.daemonsets import STARTING_UP, DaemonSet
 from core.model.nodes import Node
 from core.model.objects import ApiObject
 from core.model.shapes import Shape
-from core.model.tracked import TrackedPod
+from core.model.tracked import Purpose, TrackedPod
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask
 from core.placement.filters.resources import big_enough
@@ -132,7 +132,7 @@ class Daemons(Index):
         for node in sorted(begun):
             key = (owner, node)
             pod = self._pending.get(key, daemon.model)
-            self.cluster.index(Holds).put(key, Hold(pod, node, inf, for_daemon=True, brief=True))
+            self.cluster.index(Holds).put(key, Hold(pod, node, inf, Purpose.DAEMON, brief=True))
             timers.after(_BRIEF_SECONDS, key, partial(self._linger, key, timers))
         daemon.missing -= ended
         daemon.missing |= begun

@@ -8,8 +8,8 @@ from collections import Counter
 
 from core.config.guarantees import GuaranteeAlarm
 from core.config.keeper import Keeper
-from core.engine.books import Books, Trial
-from core.engine.choosing import choose_node, nodes_open_to
+from core.engine.books import Books
+from core.engine.choosing import nodes_open_to
 from core.engine.daemons import Daemons
 from core.engine.membership import arrival_order
 from core.engine.node_news import node_news
@@ -22,10 +22,21 @@ from core.engine.reports import (
 )
 from core.engine.roster import Roster
 from core.engine.timers import Timers
+from core.engine.turns import Turns
 from core.engine.waiting import WaitingRoom
 from core.model.actions import Action
 from core.model.daemonsets import DaemonSet
-from core.model.events import BindDelayed, BindRejected, Deleted, Event, Observed, PatchRejected
+from core.model.disruption import PodDisruptionBudget, PriorityClass
+from core.model.events import (
+    BindDelayed,
+    BindRejected,
+    CreateRejected,
+    Deleted,
+    DeleteRejected,
+    Event,
+    Observed,
+    PatchRejected,
+)
 from core.model.nodes import Node
 from core.model.objects import ApiObject, ConfigMap, Namespace
 from core.model.pods import Pod
@@ -35,7 +46,16 @@ from core.model.storage import STORAGE_KINDS
 from core.model.tracked import TrackedPod
 
 # The kinds to watch across the cluster. The settings ConfigMaps come on top.
-WATCHED: tuple[type[ApiObject], ...] = (Namespace, Service, DaemonSet, Node, *STORAGE_KINDS, Pod)
+WATCHED: tuple[type[ApiObject], ...] = (
+    Namespace,
+    Service,
+    DaemonSet,
+    PriorityClass,
+    PodDisruptionBudget,
+    Node,
+    *STORAGE_KINDS,
+    Pod,
+)
 
 
 class Engine:
@@ -51,6 +71,7 @@ class Engine:
         self._daemons = self._cluster.index(Daemons)
         self._waiting = WaitingRoom(self._books, self._timers, self._actions)
         self._roster = Roster(self._books, self._waiting, self._timers, self._actions)
+        self._turns = Turns(self._roster)
 
     def apply(self, event: Event) -> None:
         match event:
@@ -71,21 +92,29 @@ class Engine:
             case BindRejected(uid, cause):
                 self._roster.bind_rejected(uid, cause)
             case PatchRejected(target, cause):
-                self._roster.volumes.patch_rejected(target, cause)
+                self._roster.patch_rejected(target, cause)
+            case CreateRejected(key, cause):
+                self._roster.gangs.orders.rejected(key, cause)
+            case DeleteRejected(uid, cause):
+                self._roster.delete_rejected(uid, cause)
 
     def decide(self, now: float, budget: int) -> list[Action]:
-        """Try at most `budget` pods. `now` is Unix time. Call it once every watch has synced."""
+        """Try about `budget` pods. `now` is Unix time. Call it once every watch has synced."""
         self._catch_up()
         self._timers.run(now)
-        for tried in range(budget):
+        self._roster.gangs.review()
+        self._roster.quota_cuts.review()
+        tried = 0
+        while tried < budget:
             self._catch_up()
-            pod = self._waiting.next_pod()
-            if pod is None:
+            line = self._waiting.next_line()
+            if line is None:
                 # In a slice of its own, so that no Binding waits for it.
                 if not tried and self._waiting.shares.is_stale:
                     self._waiting.shares.deal()
                 break
-            self._try(pod)
+            tried += self._turns.take(line)
+        self._turns.preemptor.tick()
         actions = self._actions.copy()
         self._actions.clear()
         return actions
@@ -93,19 +122,18 @@ class Engine:
     @property
     def wake_at(self) -> float | None:
         """When `decide` next has work: 0 for now, `None` for not before the next event."""
-        is_stale = (
-            self._early is not None or self._daemons.is_stale or self._roster.membership.is_stale
-        )
+        is_stale = self._early is not None or self._daemons.is_stale or self._roster.is_stale
         busy = self._actions or is_stale or self._waiting.is_restless
         return 0.0 if busy else self._timers.next_due
 
     def explain(self, uid: str) -> str | Refusal:
         """The node that a known pod has or would get right now, or why there is none."""
         self._catch_up()
+        self._roster.gangs.review()
         pod = self._roster.pods[uid]
         if not pod.queue and pod.refusal:
             return pod.refusal
-        return pod.node or self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
+        return pod.node or self._turns.rehearse(pod)
 
     def feasible(self, uid: str) -> set[str]:
         """The nodes that Kubernetes' rules allow a known pod that has none."""
@@ -152,18 +180,6 @@ class Engine:
                 self._roster.observe(pod)
         self._roster.catch_up()
         self._daemons.refresh(self._timers)
-
-    def _try(self, pod: TrackedPod) -> None:
-        with Trial(self._books) as trial:
-            answer = self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
-            if isinstance(answer, Refusal):
-                if pod.claims:
-                    answer = self._roster.volumes.refused(pod, answer)
-                self._waiting.refuse(pod, answer)
-                return
-            trial.charge(pod, answer)
-            trial.commit()
-        self._roster.bind(pod)
 
     def _store(self, subject: ApiObject, new: ApiObject | None) -> None:
         key = subject.metadata.key

@@ -15,8 +15,14 @@ from core.engine.outsiders import Outsiders, Plea
 from core.engine.reports import ApplicationReport, report_application
 from core.engine.timers import Timers
 from core.model import keys
-from core.model.applications import application_of, generated_application, requested_queue
+from core.model.applications import (
+    application_of,
+    generated_application,
+    is_generated,
+    requested_queue,
+)
 from core.model.objects import Meta, Namespace
+from core.model.placeholders import is_placeholder
 from core.model.pods import Pod
 from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
@@ -139,8 +145,8 @@ class Membership:
     def _open(self, pod: TrackedPod, path: str) -> Application:
         meta, user, tree = pod.pod.metadata, _user(pod), self._ledger.tree
         name = (meta.namespace, pod.application)
-        is_generated = pod.application == generated_application(meta.namespace, unique=False)
-        key: Key = (*name, user, path) if is_generated else name
+        is_shared = pod.application == generated_application(meta.namespace, unique=False)
+        key: Key = (*name, user, path) if is_shared else name
         if application := self._ledger.applications.get(key):
             return application
         if (queue := tree.get(path)) is None or (queue.is_dynamic and queue.is_dropped):
@@ -150,7 +156,7 @@ class Membership:
         if queue.is_dynamic and queue.terms == queue.config.template:
             tree.follow(queue, self._namespace(meta))
             self.has_new_terms |= self._ledger.revise()
-        if not is_generated:
+        if not is_shared:
             self._outside.invite(name)
         return self._ledger.open(key, user, queue, meta.created)
 
@@ -159,6 +165,10 @@ class Membership:
         self._ledger.application_of[pod] = application
         pod.queue = application.queue.path
         application.pods += 1
+        meta = pod.pod.metadata
+        if not application.originator and not is_generated(meta) and not is_placeholder(meta):
+            application.originator = meta.uid
+        pod.is_originator = application.originator == meta.uid
         application.has_run |= bool(pod.pod.spec.node_name)
         application.submitted = min(application.submitted, _submitted(pod))
 

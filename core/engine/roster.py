@@ -10,19 +10,27 @@ A pod takes room from `bind()` on: the watch may confirm it seconds later, and u
 pod would be offered the same room. Whatever node the watch reports is accepted, ours or not.
 """
 
+from math import inf
+
 from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.daemons import Daemons
+from core.engine.gangs.gangs import Gangs
 from core.engine.membership import Membership, arrival_order
+from core.engine.preemption.quota_cuts import QuotaCuts
+from core.engine.removals import Removals
 from core.engine.timers import Timers
 from core.engine.volumes import VolumeWaits
 from core.engine.waiting import WaitingRoom
+from core.engine.workbench import Workbench
+from core.model import keys
 from core.model.actions import Action, Bind, Notify
+from core.model.objects import ApiObject
 from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
 from core.model.shapes import Shapes
-from core.model.tracked import TrackedPod, current_request
-from core.placement.holds import Hold, Holds
+from core.model.tracked import Awaited, Purpose, TrackedPod, current_request
+from core.placement.holds import Hold
 
 _LONGEST_BACKOFF_SECONDS = 10
 
@@ -39,17 +47,34 @@ class Roster:
         self._actions = actions
         self._shapes = Shapes()
         self.volumes = VolumeWaits(
-            books, waiting, timers, actions, send=self._send, queue=self._queue
+            books,
+            waiting,
+            timers,
+            actions,
+            send=self._send,
+            queue=self._queue,
+            release=self._unseat,
         )
+        self.bench = Workbench(books, waiting, timers, actions, self._requeue)
+        self.removals = Removals(self.bench, self._changed)
+        self.gangs = Gangs(self.bench, self.removals)
+        self.quota_cuts = QuotaCuts(self.bench, self.removals, self.gangs)
+
+    @property
+    def is_stale(self) -> bool:
+        return self.membership.is_stale or self.gangs.is_stale or self.quota_cuts.is_stale
 
     def observe(self, pod: Pod) -> None:
+        meta = pod.metadata
         if pod.has_ended:
-            self.forget(pod.metadata.uid)
+            self.forget(meta.uid)
             return
-        tracked = self.pods.get(pod.metadata.uid)
+        tracked = self.pods.get(meta.uid)
         if tracked is None:
             shape = self._shapes.of(pod)
-            tracked = self.pods[pod.metadata.uid] = TrackedPod(pod, shape, shape.request)
+            tracked = self.pods[meta.uid] = TrackedPod(pod, shape, shape.request)
+            if (node := pod.status.nominated_node_name) and keys.PREEMPTIONS in meta.annotations:
+                tracked.awaits, tracked.nominee = Awaited(node, Purpose.CLAIM), node
             self._file(tracked, pod)
             return
         if tracked.is_binding and tracked.node == pod.spec.node_name:
@@ -66,6 +91,8 @@ class Roster:
             self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
         if tracked.refusal is said:
             self._waiting.remind(tracked)
+        if tracked.is_leaving and not tracked.node:
+            self.removals.remind(tracked)
 
     def forget(self, uid: str) -> None:
         if tracked := self.pods.pop(uid, None):
@@ -73,13 +100,19 @@ class Roster:
             self._timers.cancel(tracked)
             self._waiting.discard(tracked)
             self._hold_room(tracked, wanted=False)
-            if tracked.node:
+            tracked.awaits = None
+            if node := tracked.node:
                 self._books.release(tracked)
+                self.quota_cuts.moved(tracked)
+            self.removals.forget(tracked)
+            self.gangs.forget(tracked, node)
             self.membership.leave(tracked)
 
     def configure(self, settings: Settings) -> None:
         before, self.volumes.settings = self.membership.settings, settings
         self.membership.configure(settings)
+        self.gangs.configure(settings)
+        self.quota_cuts.touch(self._books.ledger.tree)
         if (before.scheduler_names, before.unique_application_ids) != (
             settings.scheduler_names,
             settings.unique_application_ids,
@@ -109,14 +142,18 @@ class Roster:
         """Send a pod to the node that it has just been charged to."""
         self._waiting.discard(tracked)
         self._hold_room(tracked, wanted=False)
-        tracked.refusal = None
+        tracked.refusal = tracked.awaits = None
+        if tracked.party:
+            self._timers.cancel(tracked)
+            self.gangs.update(tracked)
         if tracked.claims:
             self.volumes.begin(tracked)
         else:
             self._send(tracked)
 
     def _send(self, tracked: TrackedPod) -> None:
-        self._actions.append(Bind(tracked.pod, tracked.node, self.membership.record(tracked)))
+        record = self.membership.record(tracked) | self.gangs.record(tracked)
+        self._actions.append(Bind(tracked.pod, tracked.node, record))
 
     def bind_delayed(self, uid: str, cause: str) -> None:
         if (tracked := self.pods.get(uid)) and tracked.is_binding:
@@ -125,10 +162,39 @@ class Roster:
     def bind_rejected(self, uid: str, cause: str) -> None:
         if (tracked := self.pods.get(uid)) and tracked.is_binding:
             self._report(tracked, cause)
-            self._books.release(tracked)
+            self._unseat(tracked)
             seconds = min(2 ** min(tracked.rejected_binds, 8), _LONGEST_BACKOFF_SECONDS)
             tracked.rejected_binds += 1
             self._timers.after(seconds, tracked, lambda: self._queue(tracked))
+
+    def delete_rejected(self, uid: str, cause: str) -> None:
+        if tracked := self.pods.get(uid):
+            self.removals.rejected(tracked, cause)
+            self.gangs.swaps.failed(tracked, cause)
+
+    def patch_rejected(self, target: ApiObject, cause: str) -> None:
+        if (tracked := self.pods.get(target.metadata.uid)) and self.removals.is_failing(tracked):
+            self.removals.rejected(tracked, cause)
+        self.volumes.patch_rejected(target, cause)
+
+    def _unseat(self, tracked: TrackedPod) -> None:
+        """It will not be bound there after all. A gang that started with it keeps the room."""
+        if self.gangs.owes(tracked):
+            tracked.awaits = Awaited(tracked.node, Purpose.CLAIM)
+        self._books.release(tracked)
+        self._hold_room(tracked, wanted=self._is_ours_to_place(tracked))
+        self.gangs.update(tracked)
+
+    def _changed(self, tracked: TrackedPod) -> None:
+        self.gangs.update(tracked)
+        self._requeue(tracked)
+
+    def _requeue(self, tracked: TrackedPod) -> None:
+        self._waiting.discard(tracked)
+        if tracked in self._timers:
+            self._hold_room(tracked, wanted=self._is_ours_to_place(tracked))
+        elif not tracked.node:
+            self._queue(tracked)
 
     def _report(self, tracked: TrackedPod, cause: str) -> None:
         if self._is_ours_to_place(tracked):
@@ -145,15 +211,17 @@ class Roster:
         if pod is not tracked.pod:
             tracked.pod, tracked.shape = pod, self._shapes.of(pod)
         tracked.request = current_request(pod, tracked.shape)
+        tracked.is_leaving |= bool(pod.metadata.deletion_timestamp)
         if not node and not pod.is_ready_to_place:
             self.membership.leave(tracked)
         elif rejection := self.membership.file(tracked, has_node=bool(node)):
             self._waiting.tell(tracked, rejection)
         if node:
             self._timers.cancel(tracked)
+            tracked.awaits = None
             self._books.charge(tracked, node)
-        elif tracked not in self._timers:
-            self._queue(tracked)
+            self.quota_cuts.moved(tracked)
+        self._changed(tracked)
 
     def _queue(self, tracked: TrackedPod) -> None:
         if (
@@ -162,21 +230,27 @@ class Roster:
             and (not tracked.claims or self.volumes.admits(tracked))
         ):
             self._waiting.add(tracked)
-        self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place)
+        self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place and not tracked.is_leaving)
 
     def _hold_room(self, tracked: TrackedPod, *, wanted: bool) -> None:
-        """For a pod without a node that is nominated to one, or that a DaemonSet made for one."""
-        cluster = self._books.cluster
+        """For a pod without a node that awaits one, or that a DaemonSet made for one."""
+        hold, priority = None, tracked.shape.spec.priority
         if tracked.is_daemon:
-            cluster.index(Daemons).expect(tracked, pending=wanted)
-        elif wanted and (node := tracked.pod.status.nominated_node_name):
-            cluster.index(Holds).put(tracked, Hold(tracked, node, tracked.shape.spec.priority))
-        else:
-            cluster.index(Holds).drop(tracked)
+            self._books.cluster.index(Daemons).expect(tracked, pending=wanted)
+        if wanted and (awaits := tracked.awaits) and tracked.queue:
+            hold = Hold(
+                tracked, awaits.node, inf if tracked.has_claim else priority, awaits.purpose
+            )
+        elif wanted and (node := tracked.awaited_node) and not tracked.is_daemon:
+            hold = Hold(tracked, node, priority, Purpose.NOMINATED)
+        if hold or self._books.holds.get(tracked):
+            self._books.hold(tracked, hold)
 
     @staticmethod
     def _is_ours_to_place(tracked: TrackedPod) -> bool:
-        return bool(tracked.application) and tracked.pod.is_ready_to_place
+        return (
+            bool(tracked.application) and tracked.pod.is_ready_to_place and not tracked.is_leaving
+        )
 
 
 def _counts_the_same(tracked: TrackedPod, pod: Pod) -> bool:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from core.engine.timers import Timers
 from core.model.reasons import Refusal
-from core.model.resources import Amounts, add_to
+from core.model.resources import add_to
 from core.model.tracked import TrackedPod
 from core.queues.accounts import APPLICATIONS, Account
 from core.queues.applications import Application
@@ -136,21 +136,23 @@ class Shares:
         starting: set[Application] = set()
         for line in lines:
             application = line.application
-            request = line.pods.first().request
             needs_slot = not application.used and application not in starting
-            share = shares[line] = self._share_of(line, request, needs_slot=needs_slot)
+            share = shares[line] = self._share_of(line, needs_slot=needs_slot)
             if share.pods:
                 starting.add(application)
         return shares
 
-    def _share_of(self, line: Line, request: Amounts, *, needs_slot: bool) -> _Share:
-        """How many of the line's pods the rests cover, which is then promised."""
-        pods, tightest = len(line.pods), None
+    def _share_of(self, line: Line, *, needs_slot: bool) -> _Share:
+        """How many of the line's pods the rests cover, which is then promised.
+
+        A gang's starters count as one, so they get all or nothing.
+        """
+        request, pods, tightest = line.demand, 1 if line.whole else len(line.pods), None
         accounts = [account for account in line.application.accounts if account.caps]
         for account in accounts:
             promised = self._promised.setdefault(account, {})
-            for name, cap in account.caps.items():
-                rest = max(cap - account.used.get(name, 0) - promised.get(name, 0), 0)
+            for name, left in account.rest().items():
+                rest = max(left - promised.get(name, 0), 0)
                 if name == APPLICATIONS and needs_slot and not rest and pods:
                     pods, tightest = 0, (account, name)
                 elif name in request and rest // request[name] < pods:
@@ -160,7 +162,7 @@ class Shares:
             if needs_slot:
                 add_to(self._promised[account], {APPLICATIONS: 1})
         if tightest is None:
-            return _Share(pods, None)
+            return _Share(len(line.pods), None)
         account, name = tightest
         return _Share(pods, (account, name, self._promised[account].get(name, 0)))
 
@@ -177,7 +179,9 @@ class Shares:
         no_quota = contender.no_node
         if share.tightest:
             account, name, promised = share.tightest
-            no_quota = account.refusal(name, line.pods.first().request.get(name, 1), promised)
+            promised += account.promised.get(name, 0)
+            asker = f"gang {line.whole.name}" if line.whole else "this pod"
+            no_quota = account.refusal(name, line.demand.get(name, 1), promised, asker)
         before, gist = contender.promised, no_quota.gist if share.tightest else None
         if share.pods != len(before):
             contender.promised = dict.fromkeys(line.pods.lowest(share.pods))

@@ -215,8 +215,8 @@ class Sleepers:
 def _under_quota(line: Line, topics: frozenset[Hashable]) -> _Filing | None:
     """If it waits for an account that lacks room for its first pod, only that much room helps."""
     for account in line.application.accounts:
-        if account in topics:
-            demand = line.application.demand(line.pods.first().request)
+        if account in topics and not line.pods.first().has_claim:
+            demand = line.application.demand(line.demand)
             if name := account.short_of(demand):
                 request = {name: min(demand[name], MAX_AMOUNT)}
                 gate = _Gate(account, (name,))

@@ -11,7 +11,7 @@ class Timers:
         self.now = 0.0
         self._unstarted: dict[Hashable, float] = {}
         self._due: Heap[Hashable] = Heap()
-        self._callbacks: dict[Hashable, Callable[[], None]] = {}
+        self._callbacks: dict[Hashable, Callable[[], object]] = {}
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._callbacks
@@ -22,14 +22,19 @@ class Timers:
             return 0.0
         return self._due.first_key() if self._due else None
 
-    def after(self, seconds: float, key: Hashable, callback: Callable[[], None]) -> None:
+    def after(self, seconds: float, key: Hashable, callback: Callable[[], object]) -> None:
         """Replaces any timer with the same key."""
         self._due.discard(key)
         self._unstarted[key] = seconds
         self._callbacks[key] = callback
 
+    def at(self, time: float, key: Hashable, callback: Callable[[], object]) -> None:
+        self._unstarted.pop(key, None)
+        self._due.put(key, time)
+        self._callbacks[key] = callback
+
     def cancel(self, key: Hashable) -> None:
-        if self._callbacks.pop(key, None):
+        if self._callbacks.pop(key, None) is not None:
             self._unstarted.pop(key, None)
             self._due.discard(key)
 

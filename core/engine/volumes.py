@@ -17,7 +17,7 @@ from core.engine.volume_line import VolumeLine
 from core.engine.volume_record import VolumeRecord
 from core.engine.volume_writes import VolumeWrites, is_pinned_by_us
 from core.engine.waiting import WaitingRoom
-from core.model.actions import Action, Notify, Patch
+from core.model.actions import Action, Notify, failure
 from core.model.nodes import Node
 from core.model.objects import ApiObject
 from core.model.pods import Pod
@@ -55,14 +55,15 @@ class VolumeWaits:
         *,
         send: Callable[[TrackedPod], None],
         queue: Callable[[TrackedPod], None],
+        release: Callable[[TrackedPod], None],
     ) -> None:
-        self._books = books
         self._cluster = books.cluster
         self._waiting = waiting
         self._timers = timers
         self._actions = actions
         self._send = send
         self._queue = queue
+        self._release = release
         self._writes = VolumeWrites(books.cluster, actions)
         self._line = VolumeLine()
         self._records: dict[TrackedPod, VolumeRecord] = {}
@@ -128,7 +129,7 @@ class VolumeWaits:
             was_waiting = pod in self._attempts
             self.forget(pod)
             if was_waiting and pod.is_binding:
-                self._books.release(pod)
+                self._release(pod)
         elif pod in self._failing:
             self._fail(pod)
 
@@ -223,13 +224,7 @@ class VolumeWaits:
         self._fail(pod)
 
     def _fail(self, pod: TrackedPod) -> None:
-        why = {"reason": FAILED, "message": self._failing[pod]}
-        condition = {"type": "PodScheduled", "status": "False", **why}
-        changes: dict[str, object] = {
-            "metadata": {"annotations": pod.notes},
-            "status": {"phase": "Failed", "conditions": [condition], **why},
-        }
-        self._actions.append(Patch(pod.pod, changes, "status"))
+        self._actions.append(failure(pod.pod, FAILED, self._failing[pod], pod.notes))
 
     def _setback(self, pod: TrackedPod, cause: str) -> None:
         self._retry(pod, Refusal(Reason.WAITING_FOR_VOLUME, f"{cause}. It will be tried again."))
@@ -249,7 +244,7 @@ class VolumeWaits:
         pod.notes = record.annotations()
         claims = [hold.claim for hold in self._cluster.index(Stock).holds_of[pod] if hold.node]
         self._end(pod)
-        self._books.release(pod)
+        self._release(pod)
         for key in claims:
             self._writes.unpin(key)
 

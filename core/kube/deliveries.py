@@ -16,21 +16,31 @@ import msgspec
 from core.kube import writes
 from core.kube.calls import Backoff, Request
 from core.kube.errors import KubeError, Unreachable, is_refusal, may_have_landed, status_of
-from core.model.actions import Bind, Notify, Patch, SayWhy, Store
-from core.model.events import BindDelayed, BindRejected, Event, PatchRejected
+from core.model.actions import Bind, Create, Delete, Notify, Patch, SayWhy, Store
+from core.model.events import (
+    BindDelayed,
+    BindRejected,
+    CreateRejected,
+    DeleteRejected,
+    Event,
+    PatchRejected,
+)
 from core.model.pods import Pod
 
 Reply = bytes | KubeError
 
 _QUIET_THROTTLES = 4  # Saying why is one more write for a server that is asking for fewer.
 _EVENT_ATTEMPTS = 5
+_CREATE_ATTEMPTS = 3
 
 
 class Kind(StrEnum):
     """Most urgent first."""
 
     BIND = "bind"
+    DELETE = "delete"
     PATCH = "patch"
+    CREATE = "create"
     CONDITION = "condition"
     EVENT = "event"
 
@@ -41,7 +51,7 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     DROPPED = "dropped"
     RETRIED = "retried"  # After a back-off.
-    CHECKED = "checked"  # By reading the pod, which is not a failure in itself.
+    CHECKED = "checked"  # It takes a further request, which is not a failure in itself.
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +164,61 @@ class PatchDelivery(Delivery):
             return Verdict(Outcome.OBSOLETE)
         if is_refusal(reply):
             return Verdict(Outcome.REFUSED, reply, PatchRejected(self._patch.target, str(reply)))
+        return Verdict(Outcome.RETRIED, reply)
+
+
+class DeleteDelivery(Delivery):
+    """A victim is marked first, so that its controller can tell why it went."""
+
+    KIND = Kind.DELETE
+    BACKOFF = Backoff(1, 10)
+
+    def __init__(self, delete: Delete, unix_seconds: float) -> None:
+        self._delete = delete
+        self._unix_seconds = unix_seconds
+        self._is_marking = bool(delete.disruption)
+        self._uid = self.key = delete.pod.metadata.uid
+        self.subject = delete.pod.metadata.key
+
+    def request(self, now: float) -> Request:
+        if self._is_marking:
+            return writes.disruption(self._delete, self._unix_seconds)
+        return writes.deletion(self._delete)
+
+    def judge(self, reply: Reply, now: float) -> Verdict:
+        # A mark for a pod that was replaced is invalid. The deletion then finds that out.
+        if self._is_marking and (isinstance(reply, bytes) or status_of(reply) in (409, 422)):
+            self._is_marking = False
+            return Verdict(Outcome.CHECKED)
+        if isinstance(reply, bytes):
+            return _OK
+        if status_of(reply) in (404, 409):
+            return Verdict(Outcome.OBSOLETE)
+        if is_refusal(reply):
+            return Verdict(Outcome.REFUSED, reply, DeleteRejected(self._uid, str(reply)))
+        return Verdict(Outcome.RETRIED, reply)
+
+
+class CreateDelivery(Delivery):
+    """The pod has a name, so sending it again after a lost reply makes no second one."""
+
+    KIND = Kind.CREATE
+    BACKOFF = Backoff(1, 10)
+
+    def __init__(self, create: Create) -> None:
+        self._create = create
+        self.key = self.subject = create.key
+
+    def request(self, now: float) -> Request:
+        return writes.creation(self._create)
+
+    def judge(self, reply: Reply, now: float) -> Verdict:
+        if isinstance(reply, bytes) or (status_of(reply) == 409 and "exists" in str(reply)):
+            return _OK
+        # Any other conflict is between two updates of a ResourceQuota.
+        is_final = is_refusal(reply) and status_of(reply) != 409
+        if is_final or self.failures + 1 >= _CREATE_ATTEMPTS:
+            return Verdict(Outcome.REFUSED, reply, CreateRejected(self.subject, str(reply)))
         return Verdict(Outcome.RETRIED, reply)
 
 

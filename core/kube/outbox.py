@@ -4,9 +4,10 @@ A transport calls `add` for each action and `observe` for each watched change, s
 gives, hands each reply to `settle`, and calls `take` again after any of those or at `wake_at`.
 `now` is from any monotonic clock.
 
-Binds go first, then the patches that lead up to one. Conditions, then Events, trickle while any of
-those is under way and run many at a time otherwise. Only Events are ever dropped for room; the
-rest is bounded by the number of objects.
+Binds go first, then the deletions and patches that lead up to one. Placeholders are created beside
+them, since admission can be slow. Conditions, then Events, trickle while any of those is under way
+and run many at a time otherwise. Only Events are ever dropped for room; the rest is bounded by the
+number of objects.
 """
 
 import heapq
@@ -22,6 +23,8 @@ from core.kube.calls import Request
 from core.kube.deliveries import (
     BindDelivery,
     ConditionDelivery,
+    CreateDelivery,
+    DeleteDelivery,
     Delivery,
     EventDelivery,
     Kind,
@@ -33,13 +36,14 @@ from core.kube.deliveries import (
 )
 from core.kube.errors import KubeError, is_refusal, may_have_landed
 from core.kube.watch import Change
-from core.model.actions import Bind, Notify, Patch, SayWhy, Store
+from core.model.actions import Bind, Create, Delete, Notify, Patch, SayWhy, Store, Write
 from core.model.events import Deleted, Event
 from core.model.pods import Pod
 
 log = logging.getLogger(__name__)
 
 BINDS_IN_FLIGHT = 48
+CREATES_IN_FLIGHT = 32
 OTHERS_IN_FLIGHT = 32  # With fewer, each reply wakes the loop alone, which costs a third more CPU.
 TRICKLE_SECONDS = 0.1
 MAX_EVENTS = 20_000
@@ -79,8 +83,8 @@ class Outbox:
         self._instance = instance
         self._random = random or Random()
         self._lanes = {kind: _Lane() for kind in Kind}
-        self._binds, self._patches, self._conditions, self._events = self._lanes.values()
-        self._urgent = (self._binds, self._patches)
+        *self._urgent, self._creates, self._conditions, self._events = self._lanes.values()
+        self._binds, self._deletes, self._patches = self._urgent
         self._later: list[tuple[float, int, Delivery]] = []
         self._serial = count()
         self._others_sent = 0
@@ -88,19 +92,23 @@ class Outbox:
 
     @property
     def binds_queued(self) -> int:
-        """Binds and patches that wait only for their turn."""
-        return len(self._binds.ready) + len(self._patches.ready)
+        """Binds, deletions and patches that wait only for their turn."""
+        return len(self._binds.ready) + len(self._deletes.ready) + len(self._patches.ready)
 
     def unfinished(self, kind: Kind) -> int:
         return len(self._lanes[kind].live)
 
-    def add(self, action: Bind | Patch | SayWhy | Store | Notify, unix_seconds: float) -> None:
+    def add(self, action: Write, unix_seconds: float) -> None:
         match action:
             case Bind():
                 self._conditions.cancel(action.pod.metadata.uid)
                 self._binds.put(BindDelivery(action))
             case Patch():
                 self._patches.put(PatchDelivery(action))
+            case Delete():
+                self._deletes.put(DeleteDelivery(action, unix_seconds))
+            case Create():
+                self._creates.put(CreateDelivery(action))
             case Store():
                 self._patches.put(StoreDelivery(action))
             case SayWhy():
@@ -126,6 +134,8 @@ class Outbox:
         for lane in self._urgent:
             while self._urgent_in_flight() < BINDS_IN_FLIGHT and lane.is_open(now):
                 taken.append(lane.send(now))
+        while self._creates.in_flight < CREATES_IN_FLIGHT and self._creates.is_open(now):
+            taken.append(self._creates.send(now))
         while now >= self._others_at() and (other := self._next_other(now)):
             taken.append(other.send(now))
             self._others_sent += 1
@@ -139,6 +149,8 @@ class Outbox:
         for lane in self._urgent:
             if lane.ready and self._urgent_in_flight() < BINDS_IN_FLIGHT:
                 due = min(due, lane.paused_until)
+        if self._creates.ready and self._creates.in_flight < CREATES_IN_FLIGHT:
+            due = min(due, self._creates.paused_until)
         for lane in (self._conditions, self._events):
             if lane.ready:
                 due = min(due, max(lane.paused_until, self._others_at()))
@@ -180,13 +192,14 @@ class Outbox:
             self.outcomes[Kind.EVENT, Outcome.DROPPED] += 1
 
     def _urgent_in_flight(self) -> int:
-        return self._binds.in_flight + self._patches.in_flight
+        return self._binds.in_flight + self._deletes.in_flight + self._patches.in_flight
 
     def _others_at(self) -> float:
         """The earliest time for one more condition or Event."""
         if self._conditions.in_flight + self._events.in_flight >= OTHERS_IN_FLIGHT:
             return inf
-        return self._trickle_at if self._urgent_in_flight() or self.binds_queued else -inf
+        is_busy = self._urgent_in_flight() or self.binds_queued or self._creates.in_flight
+        return self._trickle_at if is_busy else -inf
 
     def _next_other(self, now: float) -> _Lane | None:
         events_turn = self._others_sent % _EVENT_TURN == _EVENT_TURN - 1

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec.json import encode
 
 from core.kube.calls import APPLY, JSON, STRATEGIC_MERGE, Request
-from core.model.actions import Bind, Notify, Patch, SayWhy, Store
+from core.model.actions import Bind, Create, Delete, Notify, Patch, SayWhy, Store
 from core.model.objects import ApiObject
 from core.model.pods import Pod
 
@@ -52,7 +52,29 @@ def condition(say: SayWhy, now: float) -> Request:
     if before is None or before.status != "False":
         said["lastTransitionTime"] = _time(now, "seconds")
     notes = {"metadata": {"annotations": say.annotations}} if say.annotations else {}
-    return patch(Patch(say.pod, {**notes, "status": {"conditions": [said]}}, "status"))
+    nominee = {} if say.nominee is None else {"nominatedNodeName": say.nominee or None}
+    return patch(Patch(say.pod, {**notes, "status": {"conditions": [said], **nominee}}, "status"))
+
+
+def creation(order: Create) -> Request:
+    return _request("POST", Pod.path(order.pod["metadata"]["namespace"]), order.pod)
+
+
+def disruption(order: Delete, now: float) -> Request:
+    """The UID cannot change, so naming it keeps the mark off a new pod of the same name."""
+    said = {
+        "type": "DisruptionTarget",
+        "status": "True",
+        "reason": "PreemptionByScheduler",
+        "message": order.disruption,
+        "lastTransitionTime": _time(now, "seconds"),
+    }
+    body = {"metadata": {"uid": order.pod.metadata.uid}, "status": {"conditions": [said]}}
+    return _request("PATCH", f"{_path(order.pod)}/status", body, STRATEGIC_MERGE)
+
+
+def deletion(order: Delete) -> Request:
+    return _request("DELETE", _path(order.pod), {"preconditions": {"uid": order.pod.metadata.uid}})
 
 
 def patch(order: Patch) -> Request:

@@ -30,6 +30,8 @@ class SayWhy:
     message: str
     # Set in the same write. `None` removes one.
     annotations: dict[str, str | None] = field(default_factory=dict)
+    # Likewise `nominatedNodeName`. An empty string clears it, and `None` leaves it alone.
+    nominee: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,39 @@ class Patch:
     target: ApiObject
     changes: dict[str, Any]
     subresource: str = ""
+
+
+def failure(
+    pod: Pod, reason: str, message: str, annotations: dict[str, str | None] | None = None
+) -> Patch:
+    """Gives a pod that has no node the phase `Failed`."""
+    why = {"reason": reason, "message": message}
+    condition = {"type": "PodScheduled", "status": "False", **why}
+    changes = {
+        "metadata": {"annotations": annotations or {}},
+        "status": {"phase": "Failed", "conditions": [condition], **why},
+    }
+    return Patch(pod, changes, "status")
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    """Create a pod. The watch tells of one that lands, and `CreateRejected` of a refusal."""
+
+    pod: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return f"{self.pod['metadata']['namespace']}/{self.pod['metadata']['name']}"
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    """Delete a pod, with its own grace period. `DeleteRejected` tells of a refusal."""
+
+    pod: Pod
+    # For a victim: the message of the `DisruptionTarget` condition that it gets first.
+    disruption: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,4 +106,5 @@ class Log:
     warning: bool = False
 
 
-Action = Bind | Patch | SayWhy | Store | Notify | Log
+Write = Bind | Patch | Create | Delete | SayWhy | Store | Notify
+Action = Write | Log

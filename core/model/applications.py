@@ -26,6 +26,13 @@ def generated_application(namespace: str, *, unique: bool) -> str:
     return f"yunikorn-{namespace}-autogen"[:_LABEL_LENGTH].rstrip("-")
 
 
+def is_generated(meta: Meta) -> bool:
+    """Whether a stored pod's id, if it has one, is none that its owner chose."""
+    name = named_application(meta)
+    shared = generated_application(meta.namespace, unique=False)
+    return name in ("", shared) or name.endswith(_UNIQUE_SUFFIX)
+
+
 def application_of(meta: Meta, *, unique: bool) -> str:
     """The id that the scheduler files a stored pod under."""
     name = named_application(meta) or generated_application(meta.namespace, unique=unique)

@@ -43,4 +43,17 @@ class PatchRejected:
     cause: str
 
 
-Event = Observed | Deleted | BindDelayed | BindRejected | PatchRejected
+@dataclass(frozen=True, slots=True)
+class CreateRejected:
+    key: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteRejected:
+    uid: str
+    cause: str
+
+
+Rejection = BindRejected | PatchRejected | CreateRejected | DeleteRejected
+Event = Observed | Deleted | BindDelayed | Rejection

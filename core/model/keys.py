@@ -32,12 +32,23 @@ PLACEHOLDER = "internal.yunikorn.apache.org/placeholder"
 PUBLIC_PLACEHOLDER = "yunikorn.apache.org/placeholder"
 SHORT_PLACEHOLDER = "placeholder"
 MIRROR = "kubernetes.io/config.mirror"
+TASK_GROUPS = "yunikorn.apache.org/task-groups"
+TASK_GROUP_NAME = "yunikorn.apache.org/task-group-name"
+GANG_OPTIONS = "yunikorn.apache.org/schedulingPolicyParameters"
+DISRUPTION = "corral/disruption"
+ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"  # Also on a PriorityClass.
 
 # On pods, written with the Binding: the books that a restart reads back.
 BOUND_QUEUE = "corral/queue"
 BOUND_APPLICATION = "corral/application"
 BOUND_USER = "corral/user"
 BOUND_SUBMITTED = "corral/submitted"
+
+# On gangs' pods and on pods that preempt, so that a restart repeats nothing.
+GANG_START = "corral/gang-start"
+GANG_DEADLINE = "corral/gang-deadline"
+GANG_OF = "corral/gang-of"
+PREEMPTIONS = "corral/preemptions"
 
 # On pods that wait for a volume, so that a restart resets neither the count nor the clock.
 VOLUME_ATTEMPTS = "corral/volume-attempts"

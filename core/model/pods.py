@@ -83,6 +83,10 @@ class Present(Value, frozen=True):
     """A part of the spec that matters only for being there."""
 
 
+class Named(Value, frozen=True):
+    name: str = ""
+
+
 class ClaimSource(Value, frozen=True):
     claim_name: str = ""
 
@@ -102,6 +106,9 @@ class PodSpec(Value, frozen=True):
     scheduler_name: str = ""
     node_name: str = ""
     priority: int = 0
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    image_pull_secrets: tuple[Named, ...] = ()
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Requirements | None = None

@@ -12,6 +12,7 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     QUOTA_EXCEEDED = "QuotaExceeded"
     QUEUE_REJECTED = "QueueRejected"
+    WAITING_FOR_GANG = "WaitingForGang"
     WAITING_FOR_TURN = "WaitingForTurn"
     WAITING_FOR_VOLUME = "WaitingForVolume"
     UNSUPPORTED = "Unsupported"

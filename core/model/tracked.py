@@ -2,12 +2,47 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from math import inf
 
 from core.model.errors import InvalidInput
 from core.model.pods import Pod, Volume
 from core.model.reasons import Refusal
 from core.model.resources import Amounts, request_of
 from core.model.shapes import Shape
+
+
+class Purpose(Enum):
+    """Why room is held for a pod."""
+
+    NOMINATED = auto()  # Someone other than Corral has nominated it.
+    DAEMON = auto()
+    RESERVED = auto()  # Smaller pods would starve it.
+    CLAIM = auto()  # It has evicted pods for it, or its gang has started without it.
+    SWAP = auto()  # Its placeholder has just left.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Awaited:
+    node: str
+    purpose: Purpose
+
+
+class Precedence(Enum):
+    ORDINARY = auto()
+    AHEAD = auto()  # Of other work of its priority.
+    URGENT = auto()  # Ahead of every queue.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Party:
+    """Pods of a gang that stand in line apart from all others."""
+
+    name: str
+    precedence: Precedence = Precedence.ORDINARY
+    # If there are any, they get nodes all at once. The demand includes members yet to be made.
+    members: tuple["TrackedPod", ...] = ()
+    demand: Amounts = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)
@@ -29,6 +64,21 @@ class TrackedPod:
     tried_nodes: frozenset[str] = frozenset()
     # Annotations to be written along with its condition. `None` removes one.
     notes: dict[str, str | None] = field(default_factory=dict)
+    # It is being deleted, or that has been ordered. A spared pod is one that we may not delete.
+    is_leaving: bool = False
+    is_spared: bool = False
+    # Whether it was the first of an application that has a name of its own.
+    is_originator: bool = False
+    party: Party | None = None
+    # The placeholder whose going it waits for.
+    replaces: "TrackedPod | None" = None
+    awaits: Awaited | None = None
+    # What its `nominatedNodeName` should be, once Corral has nominated it.
+    nominee: str | None = None
+    # Unix times.
+    refused_at: float = inf
+    preempts_after: float = 0
+    reserves_after: float = 0
     # A pod's volumes never change. Each claim's key comes with whether it is ephemeral.
     storage: list[Volume] = field(init=False)
     claims: dict[str, bool] = field(init=False)
@@ -48,6 +98,23 @@ class TrackedPod:
         """Whether a DaemonSet made it for one node, so that it has no other."""
         owner = self.pod.metadata.controller if self.shape.pinned_node else None
         return owner is not None and owner.is_daemon_set
+
+    @property
+    def has_claim(self) -> bool:
+        """Whether the room that it awaits is its own, and the quota to go with it."""
+        return self.awaits is not None and self.awaits.purpose is not Purpose.RESERVED
+
+    @property
+    def awaited_node(self) -> str:
+        if self.awaits:
+            return self.awaits.node
+        return self.pod.status.nominated_node_name if self.nominee is None else ""
+
+    @property
+    def precedence(self) -> Precedence:
+        if self.is_daemon or (self.has_claim and not (self.party and self.party.members)):
+            return Precedence.URGENT
+        return self.party.precedence if self.party else Precedence.ORDINARY
 
     @property
     def is_binding(self) -> bool:

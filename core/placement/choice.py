@@ -9,12 +9,12 @@ from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
-from core.placement.filters import FILTERS
+from core.placement.filters import FILTERS, NODE_FILTERS
 from core.placement.matching import nodes_named
 from core.placement.ranking import Ranking
 from core.placement.scores import TIERS
 from core.placement.table import Row
-from core.placement.veto import Veto
+from core.placement.veto import Filter, Veto
 
 _ROUNDING = 1e-9
 _FEW_ROWS = 8
@@ -51,6 +51,30 @@ def feasible_nodes(cluster: Cluster, pod: TrackedPod) -> Mask | Refusal:
     return feasible if np.count_nonzero(feasible) else _refusal(cluster, pod, answers)
 
 
+def fits_on(cluster: Cluster, pod: TrackedPod, row: Row) -> bool:
+    answers = (check(cluster, pod) for check in FILTERS)
+    return row.node is not None and not any(
+        isinstance(answer, Refusal) or not all(veto.allowed[row.index] for veto in answer)
+        for answer in answers
+    )
+
+
+def curable_nodes(cluster: Cluster, pod: TrackedPod, filters: Sequence[Filter] = FILTERS) -> Mask:
+    """The rows that the pod fits, or might fit if other pods went."""
+    curable = cluster.table.present.copy()
+    for check in filters:
+        if isinstance(answer := check(cluster, pod), Refusal):
+            return np.zeros_like(curable)
+        for veto in answer:
+            veto.keep_curable(curable)
+    return curable
+
+
+def suitable_nodes(cluster: Cluster, pod: TrackedPod) -> Mask:
+    """The rows that would have the pod, leaving room, volumes and other pods aside."""
+    return curable_nodes(cluster, pod, NODE_FILTERS)
+
+
 def _refusal(cluster: Cluster, pod: TrackedPod, answers: list[Sequence[Veto]]) -> Refusal:
     present = cluster.table.present
     remaining, curable = present.copy(), present.copy()
@@ -60,8 +84,7 @@ def _refusal(cluster: Cluster, pod: TrackedPod, answers: list[Sequence[Veto]]) -
     for vetoes in answers:
         reached = remaining.copy()
         for veto in vetoes:
-            if veto.curable is not True:
-                curable &= veto.allowed | veto.curable() if veto.curable else veto.allowed
+            veto.keep_curable(curable)
             if np.count_nonzero(refused := reached & ~veto.allowed):
                 counts[veto.cause] = counts.get(veto.cause, refused) | refused
                 remaining &= veto.allowed

@@ -4,31 +4,38 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from core.model.resources import MAX_AMOUNT, Amounts
-from core.model.tracked import TrackedPod
+from core.model.tracked import Purpose, TrackedPod
 from core.placement.cluster import Cluster, Index
-from core.placement.columns import Mask
+from core.placement.columns import Mask, Scores
 from core.placement.tally import Tally
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Hold:
-    """`pod` is never charged while it is held, except inside a trial."""
-
     pod: TrackedPod
     node: str
     # It keeps out pods of this priority and lower.
     priority: float
-    # One for a DaemonSet does not keep out other DaemonSets, or two could block each other.
-    for_daemon: bool = False
+    purpose: Purpose
     # It is expected to end within moments, so pods need not be told of it.
     brief: bool = False
 
     def keeps_out(self, pod: TrackedPod) -> bool:
-        return pod is not self.pod and _keeps_out(self.priority, self.for_daemon, pod)
+        return pod is not self.pod and _keeps_out(self.priority, self.purpose, pod)
+
+    def stand_in(self) -> TrackedPod:
+        """A copy that a trial may charge, and that is in no queue."""
+        return TrackedPod(self.pod.pod, self.pod.shape, self.pod.request)
 
 
-def _keeps_out(priority: float, for_daemon: bool, pod: TrackedPod) -> bool:
-    return priority >= pod.shape.spec.priority and not (for_daemon and pod.is_daemon)
+def _keeps_out(priority: float, purpose: Purpose, pod: TrackedPod) -> bool:
+    if priority < pod.shape.spec.priority:
+        return False
+    if purpose is Purpose.RESERVED:
+        return not pod.has_claim and not pod.is_daemon
+    # DaemonSets' pods must not block each other, but two that evict must not count on one room.
+    is_rival = purpose is Purpose.CLAIM and pod.has_claim
+    return purpose is Purpose.NOMINATED or is_rival or not pod.is_daemon
 
 
 class Holds(Index):
@@ -39,7 +46,7 @@ class Holds(Index):
         self.by_node: dict[str, dict[Hashable, Hold]] = {}
         self._by_key: dict[Hashable, Hold] = {}
         self._requests: dict[Hashable, Amounts] = {}
-        self._totals: dict[tuple[float, bool], dict[str, Tally]] = {}
+        self._totals: dict[tuple[float, Purpose], dict[str, Tally]] = {}
 
     def get(self, key: Hashable) -> Hold | None:
         return self._by_key.get(key)
@@ -58,20 +65,30 @@ class Holds(Index):
             self._total(hold, self._requests.pop(key), -1)
 
     def against(self, pod: TrackedPod, node: str) -> list[Hold]:
+        if pod.awaits and pod.awaits.purpose is Purpose.SWAP and pod.awaits.node == node:
+            return []
         return [hold for hold in self.by_node.get(node, {}).values() if hold.keeps_out(pod)]
 
     def with_room_left(self, pod: TrackedPod, candidates: Mask) -> Mask:
         """The candidates with enough of each resource beside their holds. Ports and affinity
         take a trial, which is too slow for every node."""
         table, allowed = self.cluster.table, candidates.copy()
-        totals = [each for rank, each in self._totals.items() if _keeps_out(*rank, pod)]
         for name, amount in pod.request.items():
-            if held := [each[name].column(table.size) for each in totals if name in each]:
-                allowed &= table.free(name) - amount >= sum(held)
+            if (held := self.held_from(pod, name)) is not None:
+                allowed &= table.free(name) - amount >= held
         return allowed
 
+    def held_from(self, pod: TrackedPod, resource: str) -> Scores | None:
+        """How much of each node is held against the pod, unless nothing is."""
+        columns = [
+            totals[resource].column(self.cluster.table.size)
+            for rank, totals in self._totals.items()
+            if resource in totals and _keeps_out(*rank, pod)
+        ]
+        return sum(columns[1:], columns[0]) if columns else None
+
     def _total(self, hold: Hold, request: Amounts, sign: int) -> None:
-        table, rank = self.cluster.table, (hold.priority, hold.for_daemon)
+        table, rank = self.cluster.table, (hold.priority, hold.purpose)
         row, totals = table.row_for(hold.node), self._totals.setdefault(rank, {})
         for name, amount in request.items():
             totals.setdefault(name, Tally()).add(row.index, sign * min(amount, MAX_AMOUNT))

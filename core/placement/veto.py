@@ -23,6 +23,11 @@ class Veto(NamedTuple):
     # Whether it depends on the pod's labels, which its shape leaves out.
     personal: bool = False
 
+    def keep_curable(self, rows: Mask) -> None:
+        """Strike out the rows that it refuses whichever pods go."""
+        if self.curable is not True:
+            rows &= self.allowed | self.curable() if self.curable else self.allowed
+
 
 # A filter gives no veto for a pod that it has no say about, and a refusal where no node matters.
 Filter = Callable[[Cluster, TrackedPod], Sequence[Veto] | Refusal]

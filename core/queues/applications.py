@@ -34,6 +34,7 @@ class Application:
     pending: dict[str, int] = field(default_factory=dict)
     pods: int = 0
     has_run: bool = False
+    originator: str = ""  # The UID of its first pod.
 
     @property
     def state(self) -> State:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from core.model.resources import add_to
-from core.model.tracked import TrackedPod
+from core.model.tracked import Precedence, TrackedPod
 from core.queues.applications import Application
 from core.queues.order import Line, Order
 
@@ -22,16 +22,19 @@ class Backlog:
 
     def add(self, pod: TrackedPod, application: Application, likeness: Hashable) -> Line:
         """Put a pod with the others of its application, shape and `likeness`, and wake them."""
-        priority, meta = pod.shape.spec.priority, pod.pod.metadata
-        key = (application, pod.shape, pod.is_daemon, likeness)
+        precedence, meta = pod.precedence, pod.pod.metadata
+        priority = pod.shape.spec.priority + (0.5 if precedence is Precedence.AHEAD else 0)
+        whole = pod.party if pod.party and pod.party.members else None
+        key = whole or (application, pod.shape, pod.party, precedence, likeness)
         line = self._lines.get(key)
         if line is None:
-            line = self._lines[key] = Line(key, application, priority, pod.is_daemon)
+            is_urgent = precedence is Precedence.URGENT
+            line = self._lines[key] = Line(key, application, priority, is_urgent, whole)
         # Creation times are whole seconds. Names settle ties the same way after a restart.
         line.pods.put(pod, (-priority, meta.created, meta.key))
         line.newcomers[pod] = None
         self._line_of[pod] = line
-        _count_pending(application, pod, +1)
+        _count_pending(line.application, pod, +1)
         self._order.wake(line)
         return line
 

@@ -23,6 +23,7 @@ class Ledger:
         self.applications: dict[Key, Application] = {}
         self.application_of: dict[TrackedPod, Application] = {}
         self._limits = Limits()
+        self._promises: dict[TrackedPod, tuple[Queue, Amounts]] = {}
         self._news = news
         self.configure(self.partition)
 
@@ -71,19 +72,34 @@ class Ledger:
             add_to(account.used, change, sign)
             if account.caps:
                 self._news.append(account if sign < 0 else (account, +1))
+        for queue in application.queue.lineage if pod.is_leaving else ():
+            add_to(queue.account.leaving, pod.request, sign)
+            self._news.append((queue.account, -1))
         if starts_or_ends and sign > 0:
             self._news.append(application)
         self.order.touch(application)
 
-    def over_quota(self, pod: TrackedPod) -> Refusal | None:
+    def promise(self, pod: TrackedPod, *, wanted: bool) -> None:
+        """Keep quota for a pod that has a claim on room, or stop."""
+        if (promise := self._promises.pop(pod, None)) is not None:
+            self._count_promise(*promise, -1)
+        if wanted and (application := self.application_of.get(pod)):
+            promise = self._promises[pod] = application.queue, pod.request
+            self._count_promise(*promise, +1)
+
+    def over_quota(
+        self, pod: TrackedPod, request: Amounts | None = None, asker: str = "this pod"
+    ) -> Refusal | None:
+        """`request` replaces the pod's own where it speaks for a gang."""
         if (application := self.application_of.get(pod)) is None:
             return None
-        demand = application.demand(pod.request)
+        demand = application.demand(request or pod.request)
         for account in application.accounts:
-            if account.caps and (name := account.short_of(demand)):
+            if account.caps and (name := account.short_of(demand, is_promised=pod.has_claim)):
+                promised = 0 if pod.has_claim else account.promised.get(name, 0)
                 # Once another of its pods runs, the application needs no further slot.
                 topics = frozenset((account, application))
-                return replace(account.refusal(name, demand[name]), topics=topics)
+                return replace(account.refusal(name, demand[name], promised, asker), topics=topics)
         return None
 
     def recount(self, pods: Iterable[TrackedPod]) -> dict[Account, dict[str, int]]:
@@ -98,6 +114,12 @@ class Ledger:
                 for account in application.accounts:
                     add_to(totals[account], {**pod.request, **extra})
         return totals
+
+    def _count_promise(self, leaf: Queue, request: Amounts, sign: int) -> None:
+        for account in (queue.account for queue in leaf.lineage):
+            add_to(account.promised, request, sign)
+            if account.caps:
+                self._news.append(account if sign < 0 else (account, +1))
 
     def _open_accounts(self, application: Application) -> None:
         application.limits = self._limits.open(application.queue, application.user)

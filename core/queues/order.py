@@ -4,14 +4,14 @@ Each queue keeps its children and applications in heaps. A change marks one appl
 the keys on its way to the root are worked out again, when a turn is next asked for.
 """
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from core.config.partition import Terms
 from core.model.reasons import Refusal
 from core.model.resources import Amounts
-from core.model.tracked import TrackedPod
+from core.model.tracked import Party, TrackedPod
 from core.queues.accounts import APPLICATIONS
 from core.queues.applications import Application
 from core.queues.heap import Heap
@@ -26,13 +26,24 @@ class Line:
 
     key: Hashable
     application: Application
-    priority: int
+    priority: float
     # Whether it goes ahead of every queue.
     is_urgent: bool
+    # For a gang's starters, who get their answer together.
+    whole: Party | None = None
     pods: Heap[TrackedPod] = field(default_factory=Heap)
     # The last answer, and the pods that have joined since. A dict serves as an ordered set.
     refusal: Refusal | None = None
     newcomers: dict[TrackedPod, None] = field(default_factory=dict)
+
+    @property
+    def askers(self) -> Sequence[TrackedPod]:
+        """The pods that its next turn is for."""
+        return self.whole.members if self.whole else (self.pods.first(),)
+
+    @property
+    def demand(self) -> Amounts:
+        return self.whole.demand if self.whole else self.pods.first().request
 
 
 @dataclass(slots=True)
@@ -43,7 +54,7 @@ class _Rank:
     waiting: Heap[Any] = field(default_factory=Heap)
     awake: Heap[Any] = field(default_factory=Heap)
     # The priority that it shows its parent, once filed there.
-    priority: int | None = None
+    priority: float | None = None
     # Its place among its siblings, and the epoch in which that was worked out, if it still holds.
     key: Any = None
     epoch: int | None = None
@@ -202,8 +213,8 @@ class Order:
         return self._capacity.get(name, 0)
 
 
-def _priority(item: Application | Queue, rank: _Rank) -> int:
-    inside: int = -rank.waiting.first_key()
+def _priority(item: Application | Queue, rank: _Rank) -> float:
+    inside: float = -rank.waiting.first_key()
     if isinstance(item, Application):
         return inside
     properties = item.terms.properties

@@ -48,6 +48,7 @@ def proxy(cluster):
     with FaultProxy(cluster.url, cluster.ca) as running:
         cluster.start_scheduler(cluster.kubeconfig_for(*ACCOUNT, server=running.url))
         wait_for(lambda: running.seen(POD_WATCH), "the pod watch to open")
+        wait_for(lambda: get(cluster, "/readyz").status == 200, "every watch to open")
         yield running
         cluster.scheduler.stop()
         assert "traceback" not in cluster.scheduler.log.read_text().lower()

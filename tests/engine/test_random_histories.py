@@ -80,11 +80,16 @@ def test_no_node_is_overdrawn_and_no_pod_waits_while_it_fits(seed):
         assert world.engine.audit() == []
         for report in world.engine.nodes():
             assert all(n <= report.allocatable[name] for name, n in report.allocated.items())
+        world.advance(30)  # Those that wait their turn are looked at again this often.
         afresh = World()
         afresh.objects = world.objects
         afresh.restart()
-        for name in set(names(world, "Pod")) - set(world.bound()):
-            answer = afresh.engine.explain(world.uid(name))
+        waiting = set(names(world, "Pod")) - set(world.bound())
+        for name in waiting:
+            # Only the engine that made a reservation knows of it.
+            is_held_up = world.reason(name) == "WaitingForTurn"
+            assert not is_held_up or "Unschedulable" in map(world.reason, waiting)
+            answer = (world if is_held_up else afresh).engine.explain(world.uid(name))
             assert isinstance(answer, Refusal), f"{name} waits, but fits on {answer}"
             assert world.reason(name) == answer.reason
 

@@ -269,8 +269,8 @@ def test_a_new_volume_costs_a_few_tries_however_many_pods_wait(world, monkeypatc
     for n in range(50):
         world.add(claim(f"c{n}", "local"), pod(f"p{n}", volumes=mounts(f"c{n}")))
     world.settle()
-    tries, real = [], world.engine._try
-    monkeypatch.setattr(world.engine, "_try", lambda each: (tries.append(each), real(each)))
+    tries, real = [], world.engine._turns.take
+    monkeypatch.setattr(world.engine._turns, "take", lambda line: tries.append(line) or real(line))
     world.delete("plain")
     world.add(volume("elsewhere", "other"), claim("unrelated", "local"))
     assert (holders(world), tries) == ({}, [])

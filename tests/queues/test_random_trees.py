@@ -155,6 +155,9 @@ def no_pod_waits_while_it_fits_and_has_quota(world):
     recount = world.recount()
     for pod in world.pods(bound=False):
         fits = cores_of(pod) <= max(free.values(), default=0)
+        if world.reason(name_of(pod)) == "WaitingForTurn":
+            assert max(map(cores_of, world.pods(bound=False))) > cores_of(pod)
+            continue
         assert not (fits and recount.has_quota_for(pod)), f"{name_of(pod)} waits for nothing"
 
 
@@ -165,7 +168,7 @@ def exactly_those_that_quota_covers_ask_for_nodes(world):
         if said["reason"] == "Unschedulable":
             assert recount.has_quota_for(pod), f"{name_of(pod)} buys a node that it cannot use"
             recount.charge(pod)
-        else:
+        elif said["reason"] != "WaitingForTurn":
             assert said["reason"] == "QuotaExceeded"
             others.append(pod)
     assert [name_of(pod) for pod in others if recount.has_quota_for(pod)] == []
@@ -221,6 +224,7 @@ def test_shares_converge_to_the_ratio_of_the_guarantees(seed, world):
     for path, queue in list(flattened(root))[1:]:
         cores = sum(n for leaf, n in owed.items() if f"{leaf}.".startswith(f"{path}."))
         queue["resources"] = {"guaranteed": {"vcore": cores}}
+    root["properties"] = {"preemption.policy": "disabled"}
     size = 3 * sum(owed.values())
     world.add(queue_file(file_of(root)), node("n", cpu=size, pods=10_000))
     # The first to come borrows the whole cluster, and everyone always wants more.

@@ -15,12 +15,13 @@ from core.placement.filters import (
 )
 from core.placement.veto import Filter
 
+# Those that read nothing but the node itself.
+NODE_FILTERS: tuple[Filter, ...] = (taints.check_cordon, taints.check, node_affinity.check)
+
 # In kube-scheduler's order, since a node is counted under the first filter that rules it out.
 FILTERS: tuple[Filter, ...] = (
     unsupported.check,
-    taints.check_cordon,
-    taints.check,
-    node_affinity.check,
+    *NODE_FILTERS,
     host_ports.check,
     resources.check,
     volume_restrictions.check,

@@ -1,0 +1,1 @@
+"""Gangs: pods that start all at once or not at all."""

@@ -1,0 +1,188 @@
+"""A gang before its start: waiting for members, choosing the starters, and timing out."""
+
+from collections.abc import Callable
+from functools import partial
+from heapq import nsmallest
+
+from core.engine.choosing import choose_node
+from core.engine.gangs.gang import Gang
+from core.engine.gangs.orders import Orders
+from core.engine.gangs.record import deadline_note, recorded_deadline, seniority
+from core.engine.gangs.timeouts import time_out
+from core.engine.packing import over_quota
+from core.engine.preemption.laws import between_queues
+from core.engine.removals import Removals
+from core.engine.workbench import Workbench
+from core.model.reasons import Reason, Refusal
+from core.model.resources import add_to
+from core.model.tracked import Party, Precedence, TrackedPod
+
+# Placeholders are made only after this long without a new member.
+QUIET_SECONDS = 2
+# Most gangs are whole within this time, and their pods are spared a condition and an Event.
+_SILENT_SECONDS = 3
+_TIMERS = ("quiet", "silent", "deadline")
+
+
+class Forming:
+    def __init__(
+        self, bench: Workbench, removals: Removals, orders: Orders, touch: Callable[[Gang], None]
+    ) -> None:
+        self._bench = bench
+        self._timers = bench.timers
+        self._removals = removals
+        self._orders = orders
+        self._touch = touch
+
+    def wait_for_more(self, gang: Gang) -> None:
+        if gang.start is None and not gang.is_loose:
+            gang.is_quiet = False
+            self._timers.after(QUIET_SECONDS, (gang, "quiet"), partial(self._go_quiet, gang))
+
+    def review(self, gang: Gang) -> None:
+        originator = gang.originator
+        assert originator
+        if gang.deadline is None and (deadline := recorded_deadline(originator.pod.metadata)):
+            self._set_deadline(gang, deadline)
+        if gang.deadline is not None and gang.deadline <= self._timers.now:
+            self._time_out(gang)
+            return
+        if not gang.is_overdue and (gang, "silent") not in self._timers:
+            self._timers.after(_SILENT_SECONDS, (gang, "silent"), partial(self._speak_up, gang))
+        self._drop_surplus(gang)
+        if not (missing := gang.missing()):
+            self._orders.stop(gang)
+            self._line_up(gang, self._starters(gang))
+        elif not gang.is_quiet or gang in self._orders:
+            if not gang.is_quiet and (gang, "quiet") not in self._timers:
+                self.wait_for_more(gang)
+            self._line_up(gang, None)
+            self._orders.top_up(gang, missing)
+        elif gang.veteran and gang.veteran == gang.controller:
+            gang.is_loose = True
+        else:
+            self._line_up(gang, self._starters(gang))
+
+    def take_turn(self, gang: Gang, pod: TrackedPod) -> bool:
+        """Says no only for starters that are all there."""
+        waiting = self._bench.waiting
+        if gang.starters is None or pod.party is not gang.starters:
+            if gang.is_overdue or self._orders.failure(gang):
+                waiting.refuse(pod, self.objection(gang))
+            else:
+                waiting.rest(pod, frozenset((gang,)))
+            return True
+        if not (missing := gang.missing()):
+            return False
+        # A gang that may preempt for its quota needs its placeholders to do that with.
+        books, party = self._bench.books, gang.starters
+        refusal = over_quota(books, party)
+        if refusal and not between_queues(books.ledger, party.members, party.demand):
+            waiting.refuse(pod, refusal)
+            return True
+        if not refusal:
+            self._start_clock(gang, party)
+        self._line_up(gang, None)
+        self._orders.begin(gang, missing)
+        return True
+
+    def objection(self, gang: Gang) -> Refusal:
+        assert gang.spec
+        total = sum(group.minimum for group in gang.spec.groups.values())
+        missing, failure = gang.missing(), self._orders.failure(gang)
+        if not missing:
+            message = f"Gang {gang.name} has yet to start with its first {total} pods."
+        else:
+            lacks = ", ".join(f"{count} of {name}" for name, count in missing.items())
+            message = f"Gang {gang.name} needs {total} pods at once, and lacks {lacks}."
+            message += f" A placeholder was refused: {failure}" if failure else ""
+        gist = (gang.name, bool(missing), bool(failure))
+        return Refusal(Reason.WAITING_FOR_GANG, message, gist=gist, topics=frozenset((gang,)))
+
+    def refused(self, gang: Gang, refusal: Refusal) -> None:
+        if gang.starters and refusal.reason is not Reason.QUOTA_EXCEEDED:
+            self._start_clock(gang, gang.starters)
+
+    def stop(self, gang: Gang) -> None:
+        """Whatever comes next, each waiting member is looked at afresh."""
+        for name in _TIMERS:
+            self._timers.cancel((gang, name))
+        self._orders.stop(gang)
+        self._line_up(gang, None)
+        self._bench.books.cluster.news.append(gang)
+        for pod in gang.waiting():
+            self._bench.requeue(pod)
+
+    def _starters(self, gang: Gang) -> Party:
+        """The oldest of each group. Placeholders come first, to be bound before any driver runs."""
+        assert gang.spec
+        assert gang.originator
+        spares: list[TrackedPod] = []
+        real: list[TrackedPod] = []
+        demand: dict[str, int] = {}
+        for name, group in gang.spec.groups.items():
+            roll = gang.rolls[name]
+            needed = max(group.minimum - roll.holders, 0)
+            real += nsmallest(needed, roll.waiting, key=lambda pod: seniority(pod.pod.metadata))
+            spares += roll.waiting_spares
+        for name, count in gang.missing().items():
+            add_to(demand, gang.spec.groups[name].request, count)
+        if not real or not gang.minimum(gang.groups[gang.originator]):
+            real.append(gang.originator)
+        for pod in (*spares, *real):
+            add_to(demand, pod.request)
+        is_partial = any(roll.holders for roll in gang.rolls.values())
+        precedence = Precedence.URGENT if is_partial else Precedence.ORDINARY
+        return Party(gang.name, precedence, (*spares, *real), demand)
+
+    def _drop_surplus(self, gang: Gang) -> None:
+        """A member that arrives takes the place of a placeholder that has no node yet."""
+        for name, roll in list(gang.rolls.items()):
+            wanted = max(gang.minimum(name) - roll.holders - len(roll.waiting), 0)
+            if len(roll.waiting_spares) > wanted:
+                for spare in list(roll.waiting_spares)[wanted:]:
+                    self._removals.delete(spare)
+
+    def _line_up(self, gang: Gang, party: Party | None) -> None:
+        before = gang.starters
+        if before and party and (before.members, before.demand) == (party.members, party.demand):
+            return
+        gang.starters = party
+        if before is not party and gang.is_overdue:
+            self._bench.books.cluster.news.append(gang)
+        for pod in before.members if before else ():
+            if pod in gang.groups and not pod.node:
+                pod.party = gang.party(gang.groups[pod])
+                self._bench.reserve(pod, None)
+        for pod in party.members if party else ():
+            pod.party = party
+            self._bench.requeue(pod)
+
+    def _start_clock(self, gang: Gang, party: Party) -> None:
+        """It runs from when the gang is within quota and one member would fit."""
+        if gang.deadline is not None:
+            return
+        assert gang.spec
+        assert gang.originator
+        kinds = {pod.shape: pod for pod in party.members}.values()
+        fits = (not isinstance(choose_node(self._bench.books, pod), Refusal) for pod in kinds)
+        if party.precedence is Precedence.URGENT or any(fits):
+            self._set_deadline(gang, deadline := self._timers.now + gang.spec.timeout_seconds)
+            gang.originator.notes |= deadline_note(deadline)
+            self._bench.waiting.remind(gang.originator)
+
+    def _set_deadline(self, gang: Gang, deadline: float) -> None:
+        gang.deadline = deadline
+        self._timers.at(deadline, (gang, "deadline"), partial(self._touch, gang))
+
+    def _time_out(self, gang: Gang) -> None:
+        gang.is_loose = True
+        time_out(self._bench, self._removals, gang)
+
+    def _go_quiet(self, gang: Gang) -> None:
+        gang.is_quiet = True
+        self._touch(gang)
+
+    def _speak_up(self, gang: Gang) -> None:
+        gang.is_overdue = True
+        self._bench.books.cluster.news.append(gang)

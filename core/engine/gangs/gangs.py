@@ -1,0 +1,193 @@
+"""Every gang: following its members, and moving it on when they change.
+
+A change only marks a gang. It is reviewed once a slice, so a burst of members costs one review.
+"""
+
+from functools import partial
+
+from core.config.settings import Settings
+from core.engine.gangs.forming import Forming
+from core.engine.gangs.gang import Gang, Key, gang_key, gang_name, group_of
+from core.engine.gangs.orders import Orders
+from core.engine.gangs.running import Running
+from core.engine.gangs.swaps import Swaps
+from core.engine.membership import COMPLETING_SECONDS
+from core.engine.packing import over_quota
+from core.engine.removals import Removals
+from core.engine.workbench import Workbench
+from core.model.errors import InvalidInput
+from core.model.gangs import gang_spec
+from core.model.placeholders import is_placeholder
+from core.model.reasons import Reason, Refusal
+from core.model.tracked import TrackedPod
+
+
+class Gangs:
+    def __init__(self, bench: Workbench, removals: Removals) -> None:
+        self.of: dict[TrackedPod, Gang] = {}
+        self._bench = bench
+        self._removals = removals
+        self._by_key: dict[Key, Gang] = {}
+        self._stale: dict[Gang, None] = {}
+        self._settings = Settings()
+        self.orders = Orders(bench, removals, self.touch)
+        self.swaps = Swaps(bench, removals, self.update)
+        self._forming = Forming(bench, removals, self.orders, self.touch)
+        self._running = Running(bench, removals, self.touch)
+
+    @property
+    def is_stale(self) -> bool:
+        return bool(self._stale)
+
+    def configure(self, settings: Settings) -> None:
+        if settings.gangs_disabled != self._settings.gangs_disabled:
+            self._stale |= dict.fromkeys(self._by_key.values())
+        self._settings = self.orders.settings = settings
+
+    def touch(self, gang: Gang) -> None:
+        self._stale[gang] = None
+
+    def update(self, pod: TrackedPod) -> None:
+        """Call it when a pod has changed, or has got or lost its node, before it is queued."""
+        key = None if pod in self.swaps else gang_key(pod)
+        gang = self.of.get(pod)
+        if gang and (gang.key != key or gang.groups[pod] != group_of(pod)):
+            self._strike(pod, gang)
+            gang = None
+        if key is None:
+            return
+        if gang is None:
+            gang = self.of[pod] = self._gang_for(key, pod)
+            pod.party = gang.party(group_of(pod))
+            if is_placeholder(pod.pod.metadata):
+                self.orders.arrived(gang, pod)
+            elif not pod.node:
+                self._forming.wait_for_more(gang)
+        gang.enrol(pod)
+        self.touch(gang)
+
+    def forget(self, pod: TrackedPod, node: str) -> None:
+        """`node` is where it was charged."""
+        self.swaps.gone(pod, node)
+        if gang := self.of.get(pod):
+            self._strike(pod, gang)
+            if is_placeholder(pod.pod.metadata):
+                # One that a kubelet has failed drops out of the watch, but is still stored.
+                self._removals.order_deletion(pod)
+
+    def review(self) -> None:
+        while self._stale:
+            gang = next(iter(self._stale))
+            del self._stale[gang]
+            self._review(gang)
+
+    def intervene(self, pod: TrackedPod) -> bool:
+        """Take a member's turn if it is not simply to be placed. Says whether it did."""
+        gang = self.of[pod]
+        if gang.flaw:
+            self._bench.waiting.refuse(pod, self.objection(pod))
+            return True
+        if gang.is_forming:
+            return self._forming.take_turn(gang, pod)
+        return self.swaps.take_turn(gang, pod)
+
+    def foresee(self, pod: TrackedPod) -> str | Refusal | None:
+        """What `intervene` would lead to, unless the pod is simply to be placed."""
+        gang = self.of[pod]
+        if gang.flaw or (gang.is_forming and pod.party is not gang.starters):
+            return self.objection(pod)
+        if gang.is_forming and gang.starters:
+            if not gang.missing():
+                return None
+            return over_quota(self._bench.books, gang.starters) or self.objection(pod)
+        if is_placeholder(pod.pod.metadata) or pod.awaits:
+            return None
+        spare = pod.replaces or self.swaps.spare_for(gang, pod)
+        return spare.node if spare else None
+
+    def objection(self, pod: TrackedPod) -> Refusal:
+        """Why a member that is not among its gang's starters waits."""
+        gang = self.of[pod]
+        if gang.flaw:
+            message = f"The definition of gang {gang.name} is invalid. {gang.flaw}."
+            return Refusal(Reason.WAITING_FOR_GANG, message)
+        return self._forming.objection(gang)
+
+    def refused(self, pod: TrackedPod, refusal: Refusal) -> None:
+        self._forming.refused(self.of[pod], refusal)
+
+    def started(self, pod: TrackedPod) -> None:
+        """The starters of this pod's gang have just been charged."""
+        gang = self.of[pod]
+        self._forming.stop(gang)
+        self._running.begin(gang)
+
+    def evicted(self, gang: Gang) -> None:
+        """It went whole, so none of its waiting pods may run before the next start."""
+        gang.veteran = ""
+        self._review(gang)
+
+    def record(self, pod: TrackedPod) -> dict[str, str]:
+        """The annotations for a member's Binding."""
+        gang = self.of.get(pod)
+        return gang.start.annotations() if gang and gang.start else {}
+
+    def owes(self, pod: TrackedPod) -> bool:
+        """Whether its gang's start stays partial for as long as this pod has no node."""
+        return pod in self.of and pod in self.of[pod].owed
+
+    def _gang_for(self, key: Key, pod: TrackedPod) -> Gang:
+        if key not in self._by_key:
+            self._by_key[key] = Gang(key, gang_name(pod))
+        self._bench.timers.cancel(self._by_key[key])
+        return self._by_key[key]
+
+    def _strike(self, pod: TrackedPod, gang: Gang) -> None:
+        del self.of[pod]
+        gang.strike(pod)
+        pod.party = None
+        if not pod.is_leaving:
+            # Something that deletes placeholders at once must not be raced.
+            self._forming.wait_for_more(gang)
+        self.touch(gang)
+
+    def _review(self, gang: Gang) -> None:
+        before = (gang.is_forming, gang.flaw)
+        self._read_definition(gang)
+        if gang.is_forming:
+            self._running.adopt(gang)
+        if gang.start:
+            self._running.review(gang)
+        if not gang.has_real_members:
+            self._end(gang)
+        elif gang.is_forming:
+            self._forming.review(gang)
+        elif not gang.start:
+            for spare in list(gang.spares()):
+                self._removals.delete(spare)
+        if before != (gang.is_forming, gang.flaw) and (before[0] or before[1] or gang.flaw):
+            self._forming.stop(gang)
+
+    def _read_definition(self, gang: Gang) -> None:
+        gang.flaw = ""
+        if self._settings.gangs_disabled:
+            gang.spec = gang.start = None
+        elif originator := gang.originator:
+            try:
+                gang.spec = gang_spec(originator.pod.metadata)
+            except InvalidInput as error:
+                # Work that already runs, perhaps from before Corral, is not held up.
+                if not originator.node:
+                    gang.spec, gang.start, gang.flaw = None, None, str(error)
+        elif not gang.start:
+            gang.spec = None
+
+    def _end(self, gang: Gang) -> None:
+        for spare in list(gang.spares()):
+            self._removals.delete(spare)
+        self._forming.stop(gang)
+        self._running.end(gang)
+        gang.rolls.clear()
+        forget = partial(self._by_key.pop, gang.key)
+        if self._by_key.get(gang.key) is gang:
+            self._bench.timers.after(COMPLETING_SECONDS, gang, forget)

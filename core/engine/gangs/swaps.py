@@ -1,0 +1,96 @@
+"""Giving a placeholder's room to the real pod.
+
+The placeholder stays charged until the watch shows it gone, so that its kubelet hears of that
+before the real pod's Binding. At that moment the room and the quota are held for the real pod.
+"""
+
+from collections.abc import Callable
+from itertools import islice
+
+from core.engine.books import Trial
+from core.engine.choosing import choose_node
+from core.engine.gangs.gang import Gang
+from core.engine.removals import Removals
+from core.engine.workbench import Workbench
+from core.model.actions import Notify
+from core.model.placeholders import is_placeholder
+from core.model.reasons import Reason, Refusal
+from core.model.resources import describe
+from core.model.tracked import Awaited, Purpose, TrackedPod
+from core.placement.choice import fits_on, suitable_nodes
+
+_SPARES_TRIED = 8
+
+
+class Swaps:
+    def __init__(
+        self, bench: Workbench, removals: Removals, update: Callable[[TrackedPod], None]
+    ) -> None:
+        self._bench = bench
+        self._books = bench.books
+        self._removals = removals
+        self._update = update
+        self._heirs: dict[TrackedPod, TrackedPod] = {}
+
+    def __contains__(self, placeholder: TrackedPod) -> bool:
+        return placeholder in self._heirs
+
+    def take_turn(self, gang: Gang, pod: TrackedPod) -> bool:
+        """Says whether the pod now waits for a placeholder to go."""
+        if not pod.replaces and not pod.awaits and not is_placeholder(pod.pod.metadata):
+            if gang.rolls[gang.groups[pod]].placed_spares:
+                self._report_mismatch(gang, pod)
+            if spare := self.spare_for(gang, pod):
+                self._heirs[spare], pod.replaces = pod, spare
+                self._update(spare)
+                self._removals.order_deletion(spare)
+        if pod.replaces:
+            self._bench.waiting.discard(pod)
+        return pod.replaces is not None
+
+    def spare_for(self, gang: Gang, pod: TrackedPod) -> TrackedPod | None:
+        """One on a node that the pod fits, or else one that it cannot be placed beside."""
+        if not (spares := gang.rolls[gang.groups[pod]].placed_spares):
+            return None
+        books, rows = self._books, self._books.cluster.table.by_name
+        suitable = suitable_nodes(books.cluster, pod)
+        for spare in islice((s for s in spares if suitable[rows[s.node].index]), _SPARES_TRIED):
+            row = rows[spare.node]
+            with Trial(books) as trial:
+                trial.release(spare)
+                if not books.ledger.over_quota(pod) and fits_on(books.cluster, pod, row):
+                    return spare
+        if self._can_be_placed(pod):
+            return None
+        with Trial(books) as trial:
+            trial.release(spare := next(iter(spares)))
+            return spare if self._can_be_placed(pod) else None
+
+    def gone(self, pod: TrackedPod, node: str) -> None:
+        heir = self._heirs.pop(pod, None)
+        if heir and heir.replaces is pod:
+            heir.replaces = None
+            if heir.party and not heir.node:
+                self._bench.reserve(heir, Awaited(node, Purpose.SWAP) if node else None)
+
+    def failed(self, pod: TrackedPod, cause: str) -> None:
+        """The placeholder could not be deleted, and that is being tried again."""
+        if (heir := self._heirs.get(pod)) and heir.party and not heir.node:
+            message = f"Deleting this pod's placeholder failed, and is being retried: {cause}"
+            self._bench.waiting.tell(heir, Refusal(Reason.SCHEDULER_ERROR, message))
+
+    def _can_be_placed(self, pod: TrackedPod) -> bool:
+        books = self._books
+        return not isinstance(books.ledger.over_quota(pod) or choose_node(books, pod), Refusal)
+
+    def _report_mismatch(self, gang: Gang, pod: TrackedPod) -> None:
+        name = gang.groups[pod]
+        if not gang.spec or name not in gang.spec.groups or name in gang.mismatched:
+            return
+        declared = gang.spec.groups[name].request
+        if more := {key: n for key, n in pod.request.items() if n > declared.get(key, 0)}:
+            gang.mismatched.add(name)
+            less = describe({key: declared.get(key, 0) for key in more})
+            note = f"This pod asks for {describe(more)}, but task group {name} declares {less}."
+            event = Notify(pod.pod, "GangScheduling", "TaskGroupMismatch", note, warning=True)
+            self._bench.actions.append(event)

@@ -1,0 +1,187 @@
+"""Finding a node for every starter of a gang in one trial, or saying why there is none.
+
+The members first go where they would go alone, hardest first. If that fails where order could
+matter, a bounded search packs them tightly and takes choices back.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.engine.books import Books, Trial
+from core.engine.choosing import choose_node
+from core.model.nodes import Node
+from core.model.reasons import Reason, Refusal
+from core.model.resources import Amounts
+from core.model.shapes import Shape
+from core.model.tracked import Party, TrackedPod
+from core.placement.choice import suitable_nodes
+from core.placement.cluster import Cluster
+from core.placement.columns import Mask
+from core.placement.table import NodeTable, Row
+
+_BACKTRACKS = 200
+_FRESH_STARTS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class _Kind:
+    """The members that share a shape."""
+
+    pods: list[TrackedPod]
+    suitable: Mask
+    # How many of them the suitable nodes have room for, reckoning with resources alone.
+    slots: int
+
+    @property
+    def has_relations(self) -> bool:
+        """Whether anything but room and the node itself decides where they fit."""
+        shape = self.pods[0].shape
+        terms, spread = shape.terms, shape.spec.topology_spread_constraints
+        storage = any(pod.storage for pod in self.pods)
+        return bool(terms.near or terms.apart or spread or shape.host_ports or storage)
+
+
+def place_whole(books: Books, trial: Trial, party: Party) -> Refusal | None:
+    """Charge every member in the trial. After a refusal, the trial is to be rolled back."""
+    if refusal := over_quota(books, party):
+        return refusal
+    for pod in party.members:
+        trial.lift(pod)
+    kinds = _kinds(books.cluster, party.members)
+    if short := next((kind for kind in kinds if 0 < kind.slots < len(kind.pods)), None):
+        refusal = Refusal(
+            Reason.UNSCHEDULABLE,
+            f"The nodes have room for {short.slots} of the {len(short.pods)} pods "
+            f"like {short.pods[0].pod.metadata.name}.",
+            gist=(party.name, len(short.pods)),
+            eviction_could_help=True,
+            new_node_could_help=True,
+            waits_for_room=True,
+            topics=frozenset((Node,)),
+        )
+    elif not (refusal := _pack(books, trial, kinds)):
+        return None
+    could_fit = all(
+        _slots(books.cluster.table, kind.pods[0].request, kind.suitable, emptied=True)
+        >= len(kind.pods)
+        for kind in kinds
+    )
+    return replace(
+        refusal,
+        message=f"Gang {party.name} needs {len(party.members)} pods at once. {refusal.message}",
+        eviction_could_help=refusal.eviction_could_help and could_fit,
+    )
+
+
+def over_quota(books: Books, party: Party) -> Refusal | None:
+    return books.ledger.over_quota(party.members[-1], party.demand, f"gang {party.name}")
+
+
+def hardest_first(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[TrackedPod]:
+    return [pod for kind in _kinds(cluster, pods) for pod in kind.pods]
+
+
+def _kinds(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[_Kind]:
+    """Those with the fewest slots come first, and those that want company last."""
+    by_shape: dict[Shape, list[TrackedPod]] = {}
+    for pod in pods:
+        by_shape.setdefault(pod.shape, []).append(pod)
+    kinds = []
+    for shape, alike in by_shape.items():
+        suitable = suitable_nodes(cluster, alike[0])
+        slots = 0 if shape.flaw else _slots(cluster.table, shape.request, suitable)
+        kinds.append(_Kind(alike, suitable, slots))
+    return sorted(kinds, key=lambda kind: (bool(kind.pods[0].shape.terms.near), kind.slots))
+
+
+def _slots(table: NodeTable, request: Amounts, among: Mask, *, emptied: bool = False) -> int:
+    room = table.allocatable if emptied else table.free
+    each = np.minimum.reduce([room(name) // min(n, 2**62) for name, n in request.items()])
+    return int(np.minimum(each[among], 2**32).sum())
+
+
+def _pack(books: Books, trial: Trial, kinds: list[_Kind]) -> Refusal | None:
+    mark, untried = trial.mark(), books.cluster.table.present.copy()
+    failure = _greedily(books, trial, kinds, None)
+    if failure is None:
+        return None
+    stuck, refusal = failure
+    if not stuck.slots or not (refusal.waits_for_room or refusal.topics):
+        return refusal
+    # Members that want each other's company follow the first, which may have chosen badly.
+    for _ in range(_FRESH_STARTS if any(kind.pods[0].shape.terms.near for kind in kinds) else 0):
+        used = [pod.node for kind in kinds for pod in kind.pods if pod.node]
+        untried[[books.cluster.table.by_name[node].index for node in used]] = False
+        trial.undo(mark)
+        if not used or not _greedily(books, trial, kinds, untried):
+            if used:
+                return None
+            break
+    for order in _orders(kinds, stuck):
+        trial.undo(mark)
+        if _search(books, trial, order):
+            return None
+    return refusal
+
+
+def _greedily(
+    books: Books, trial: Trial, kinds: list[_Kind], first_within: Mask | None
+) -> tuple[_Kind, Refusal] | None:
+    for kind in kinds:
+        for pod in kind.pods:
+            answer = books.ledger.over_quota(pod) or choose_node(books, pod, first_within)
+            if isinstance(answer, Refusal):
+                return kind, answer
+            trial.charge(pod, answer)
+            first_within = None
+    return None
+
+
+def _orders(kinds: list[_Kind], stuck: _Kind) -> Iterator[list[_Kind]]:
+    others = [kind for kind in kinds if kind is not stuck]
+    if others:
+        yield kinds
+        if stuck is not kinds[0]:
+            yield [stuck, *others]
+        if stuck is not kinds[-1] and stuck.has_relations:
+            yield [*others, stuck]
+
+
+def _search(books: Books, trial: Trial, kinds: list[_Kind]) -> bool:
+    """Depth first. A node that failed one member is not offered to its twins further down."""
+    table = books.cluster.table
+    members = [(pod, kind) for kind in kinds for pod in kind.pods]
+    are_plain = not any(kind.has_relations for kind in kinds)
+    names = {name for kind in kinds for name in kind.pods[0].request}
+    stack: list[tuple[tuple[int, int], Mask, Row]] = []
+    within, backtracks = kinds[0].suitable, 0
+    while len(stack) < len(members):
+        pod, kind = members[len(stack)]
+        answer = books.ledger.over_quota(pod) or choose_node(books, pod, within, _tightest)
+        if not isinstance(answer, Refusal):
+            stack.append((trial.mark(), within, table.by_name[answer]))
+            trial.charge(pod, answer)
+            if len(stack) < len(members) and members[len(stack)][1] is not kind:
+                within = members[len(stack)][1].suitable
+            continue
+        if not stack or (backtracks := backtracks + 1) > _BACKTRACKS:
+            return False
+        mark, within, row = stack.pop()
+        trial.undo(mark)
+        alike = np.full(table.size, are_plain)
+        if are_plain:
+            columns: list[NDArray[np.generic]] = [table.free(name) for name in names]
+            for column in (*columns, *(kind.suitable for kind in kinds)):
+                alike &= column == column[row.index]
+        alike[row.index] = True
+        within = within & ~alike
+    return True
+
+
+def _tightest(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
+    table = cluster.table
+    room = np.add.reduce([table.free(name) / amount for name, amount in pod.request.items()])
+    return table.row_at(int(np.where(candidates, room, np.inf).argmin()))

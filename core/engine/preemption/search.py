@@ -1,0 +1,173 @@
+"""Finding nodes for askers by taking pods away in a trial: for all of the askers, or for none.
+
+Pods that are already leaving count as gone, so no room is paid for twice.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from core.engine.books import Books, Trial
+from core.engine.choosing import choose_node, fits_beside
+from core.engine.gangs.gang import Gang
+from core.engine.packing import hardest_first
+from core.engine.preemption.laws import Scope
+from core.engine.preemption.survey import Cost, Survey, likeliest
+from core.engine.preemption.tolls import Loss, Toll, cost_of
+from core.model.resources import Amounts, add_to
+from core.model.shapes import Shape
+from core.model.tracked import Awaited, Purpose, TrackedPod
+from core.placement.columns import Mask
+from core.placement.holds import Hold, Holds
+from core.placement.table import Row
+
+# For one asker: the nodes compared, and those tried in vain before it gives up for now.
+_COMPARED = 32
+_TRIED = 500
+_QUOTA_CANDIDATES = 2000
+# A pod that outstays its grace period by this much is stuck, and nobody waits for its room.
+STUCK_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    nodes: dict[TrackedPod, str]
+    losses: list[Loss]
+
+
+def is_going(pod: TrackedPod, now: float) -> bool:
+    due = pod.pod.metadata.deletion_timestamp
+    return pod.is_leaving and (due is None or now < due.timestamp() + STUCK_SECONDS)
+
+
+class Search:
+    """`surveys` may be shared by searches with one scope, while little else changes."""
+
+    def __init__(
+        self,
+        books: Books,
+        scope: Scope,
+        gangs: Mapping[TrackedPod, Gang],
+        now: float,
+        surveys: dict[Shape, Survey] | None = None,
+    ) -> None:
+        self._books = books
+        self._table = books.cluster.table
+        self._holds = books.cluster.index(Holds)
+        self._scope = scope
+        self._now = now
+        self._surveys = {} if surveys is None else surveys
+        self._trial = Trial(books)
+        self._toll = Toll(books, self._trial, scope, gangs)
+        self._askers: dict[str, list[TrackedPod]] = {}
+
+    def run(self, askers: Sequence[TrackedPod], within: Mask | None = None) -> Plan | None:
+        """It leaves the books as they were."""
+        before = [pod.awaits for pod in askers]
+        with self._trial:
+            for pod in askers:
+                self._trial.lift(pod)
+                # Holds treat it as what it is about to become.
+                pod.awaits = Awaited("", Purpose.CLAIM if self._scope.evicts else Purpose.RESERVED)
+            plan = self._plan(askers, within)
+        for pod, awaits in zip(askers, before, strict=True):
+            pod.awaits = awaits
+        return plan
+
+    def _plan(self, askers: Sequence[TrackedPod], within: Mask | None) -> Plan | None:
+        for pod in hardest_first(self._books.cluster, askers) if len(askers) > 1 else askers:
+            if isinstance(node := choose_node(self._books, pod, within), str):
+                self._seat(pod, node)
+            elif not self._make_room(pod, within):
+                return None
+        if self._scope.evicts and (short := self._quota_shortfall()):
+            candidates = likeliest(self._books, self._scope, short, _QUOTA_CANDIDATES)
+            if not self._toll.take_until(candidates, self._quota_shortfall):
+                return None
+        if self._scope.evicts and len(self._toll.losses) > 1:
+            self._toll.reprieve(self._toll.losses, self._is_unneeded)
+        return Plan({pod: pod.node for pod in askers}, self._toll.losses)
+
+    def _make_room(self, pod: TrackedPod, within: Mask | None) -> bool:
+        key = pod.shape
+        if pod.storage or key not in self._surveys:
+            self._surveys[key] = Survey(self._books, self._scope, pod, within)
+        survey, mark, losses = self._surveys[key], self._trial.mark(), list(self._toll.losses)
+        found: dict[int, Cost] = {}
+        for _ in range(_TRIED):
+            best = min(found.values(), default=None)
+            if not survey or len(found) >= _COMPARED or (best and best <= survey.best_cost()):
+                break
+            row = self._table.rows[index := survey.pop()]
+            if row and row.node and index not in found:
+                if self._clear(pod, row):
+                    found[index] = cost_of(self._toll.losses[len(losses) :])
+                    self._askers[row.name].pop()
+                self._trial.undo(mark)
+                self._toll.rewind(losses)
+        if not found:
+            return False
+        winner = min(found, key=found.__getitem__)
+        for index, cost in found.items():
+            # What is left over on the winner may serve the next asker for nothing.
+            survey.push(index, (0, 0, 0) if index == winner else cost)
+        return self._clear(pod, self._table.row_at(winner))
+
+    def _clear(self, pod: TrackedPod, row: Row) -> bool:
+        """Seat the pod on that node, at the cost of as few others as it takes."""
+        for each in [each for each in row.pods if is_going(each, self._now)]:
+            self._trial.release(each)
+        holds, first = self._holds.against(pod, row.name), len(self._toll.losses)
+        fits = partial(fits_beside, self._books, pod, row, holds)
+        shortfall = partial(_shortfall, row, pod.request, holds)
+        if not self._toll.take_until(list(row.pods), shortfall, fits):
+            return False
+        if len(taken := self._toll.losses[first:]) > 1:
+            self._toll.reprieve(taken, lambda _: not shortfall() and fits())
+        self._seat(pod, row.name)
+        return True
+
+    def _seat(self, pod: TrackedPod, node: str) -> None:
+        self._trial.charge(pod, node)
+        self._askers.setdefault(node, []).append(pod)
+
+    def _quota_shortfall(self) -> Amounts:
+        """With the askers charged. The scope keeps every victim under the queues that are short."""
+        pods = [pod for pods in self._askers.values() for pod in pods[:1]]
+        names = {name for pod in pods for name in pod.request}
+        short: dict[str, int] = {}
+        for queue in self._books.ledger.application_of[pods[0]].queue.lineage:
+            for name, cap in queue.account.caps.items():
+                if name in names and (over := queue.account.expected(name) - cap) > 0:
+                    short[name] = max(short.get(name, 0), over)
+        return short
+
+    def _is_unneeded(self, spared: Loss) -> bool:
+        """Whether every asker still fits, now that those pods are back."""
+        nodes = set(spared.pods.values())
+        repels = any(pod.shape.terms.apart for pod in spared.pods)
+        near = [pod for node in nodes for pod in self._askers.get(node, ())]
+        if not all(map(self._still_fits, near)) or self._quota_shortfall():
+            return False
+        return all(
+            self._still_fits(pod)
+            for node, pods in self._askers.items()
+            for pod in (() if node in nodes else pods)
+            if repels or pod.shape.terms.apart or pod.shape.spec.topology_spread_constraints
+        )
+
+    def _still_fits(self, pod: TrackedPod) -> bool:
+        row = self._table.by_name[pod.node]
+        holds = self._holds.against(pod, row.name)
+        with Trial(self._books) as trial:
+            trial.release(pod)
+            return not _shortfall(row, pod.request, holds) and fits_beside(
+                self._books, pod, row, holds
+            )
+
+
+def _shortfall(row: Row, request: Amounts, holds: list[Hold]) -> Amounts:
+    wanted = dict(request)
+    for hold in holds:
+        add_to(wanted, hold.pod.request)
+    return {name: n for name in request if (n := wanted[name] - row.free(name)) > 0}

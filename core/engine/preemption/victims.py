@@ -1,0 +1,61 @@
+"""How bad a victim each pod is: its owner's wishes, its role, and its disruption budgets."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from core.model import keys
+from core.model.disruption import PodDisruptionBudget, PriorityClass
+from core.model.objects import ApiObject
+from core.model.selectors import matches
+from core.model.tracked import TrackedPod
+from core.placement.cluster import Cluster, Index
+
+# Ranks. The lowest goes first, and opting out adds to any of the others.
+NEEDED_BY_GANG = 1
+ORIGINATOR = 2
+OPTED_OUT = 3
+
+
+def can_ever_go(pod: TrackedPod) -> bool:
+    """A DaemonSet's pod and a static pod would only come straight back."""
+    owner = pod.pod.metadata.controller
+    return owner is None or not (owner.is_daemon_set or owner.kind == "Node")
+
+
+def base_rank(cluster: Cluster, pod: TrackedPod) -> int:
+    """Its rank, leaving its gang aside."""
+    wish = pod.pod.metadata.annotations.get(keys.ALLOW_PREEMPTION)
+    if wish not in ("true", "false"):
+        its_class = cluster.objects(PriorityClass).get(pod.shape.spec.priority_class_name)
+        wish = its_class.metadata.annotations.get(keys.ALLOW_PREEMPTION) if its_class else None
+    return OPTED_OUT * (wish == "false") + ORIGINATOR * pod.is_originator
+
+
+class Budgets(Index):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._by_namespace: dict[str, dict[str, PodDisruptionBudget]] = {}
+        # Our evictions since each budget's status was last written.
+        self.spent: Counter[str] = Counter()
+
+    def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        if isinstance(subject := new or old, PodDisruptionBudget):
+            meta = subject.metadata
+            budgets = self._by_namespace.setdefault(meta.namespace, {})
+            budgets[meta.key] = subject
+            del self.spent[meta.key]
+            if new is None:
+                del budgets[meta.key]
+            if not budgets:
+                del self._by_namespace[meta.namespace]
+
+    def covering(self, pod: TrackedPod) -> Mapping[str, int]:
+        """The disruptions that each budget of the pod still allows."""
+        meta = pod.pod.metadata
+        return {
+            key: budget.status.disruptions_allowed - self.spent[key]
+            for key, budget in self._by_namespace.get(meta.namespace, {}).items()
+            if (selector := budget.spec.selector) is not None
+            and matches(selector.requirements, meta.labels)
+            and meta.name not in budget.status.disrupted_pods
+        }

@@ -1,0 +1,73 @@
+"""Pods that Corral ends: victims, placeholders, and members of a gang that timed out.
+
+From the order on, such a pod counts as leaving. It keeps its room until the watch shows it gone.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from core.engine.workbench import Workbench
+from core.model.actions import Delete, Notify, failure
+from core.model.tracked import TrackedPod
+
+_RETRY_SECONDS = 15
+
+
+class Removals:
+    def __init__(self, bench: Workbench, changed: Callable[[TrackedPod], None]) -> None:
+        self._bench = bench
+        self._changed = changed
+        self._victims: set[TrackedPod] = set()
+        self._failing: dict[TrackedPod, tuple[str, str]] = {}
+
+    def evict(self, pod: TrackedPod, message: str) -> None:
+        self._victims.add(pod)
+        self._set_leaving(pod, leaving=True)
+        event = Notify(pod.pod, "Preempted", "Preempting", message)
+        self._bench.actions.extend((Delete(pod.pod, message), event))
+
+    def delete(self, pod: TrackedPod) -> None:
+        self._set_leaving(pod, leaving=True)
+        self.order_deletion(pod)
+
+    def order_deletion(self, pod: TrackedPod) -> None:
+        self._bench.actions.append(Delete(pod.pod))
+
+    def fail(self, pod: TrackedPod, reason: str, message: str) -> None:
+        self._failing[pod] = reason, message
+        self._set_leaving(pod, leaving=True)
+        self._bench.actions.append(Notify(pod.pod, reason, "Scheduling", message, warning=True))
+        self.remind(pod)
+
+    def remind(self, pod: TrackedPod) -> None:
+        """Failing a pod is guarded by its version, so each new one needs the order again."""
+        if pod in self._failing:
+            self._bench.actions.append(failure(pod.pod, *self._failing[pod]))
+
+    def rejected(self, pod: TrackedPod, cause: str) -> None:
+        """A victim that may not be deleted stays. Anything else is tried until it goes."""
+        if pod in self._victims:
+            self._victims.remove(pod)
+            pod.is_spared = True
+            self._set_leaving(pod, leaving=bool(pod.pod.metadata.deletion_timestamp))
+            self._bench.books.cluster.news.append(self._bench.books.cluster.table.row_for(pod.node))
+            note = f"The scheduler could not evict this pod: {cause}"
+            event = Notify(pod.pod, "PreemptionFailed", "Preempting", note, warning=True)
+            self._bench.actions.append(event)
+        else:
+            again = self.remind if pod in self._failing else self.order_deletion
+            self._bench.timers.after(_RETRY_SECONDS, (self, pod), partial(again, pod))
+
+    def is_failing(self, pod: TrackedPod) -> bool:
+        return pod in self._failing
+
+    def forget(self, pod: TrackedPod) -> None:
+        self._victims.discard(pod)
+        self._failing.pop(pod, None)
+        self._bench.timers.cancel((self, pod))
+
+    def _set_leaving(self, pod: TrackedPod, *, leaving: bool) -> None:
+        self._bench.books.set_leaving(pod, leaving=leaving)
+        if not pod.node:
+            pod.refusal = None
+        self._changed(pod)

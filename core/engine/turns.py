@@ -1,0 +1,72 @@
+"""One line's turn: its first pod, or its whole gang, is placed, makes room, or is told why not."""
+
+from core.engine.books import Trial
+from core.engine.choosing import choose_node
+from core.engine.packing import place_whole
+from core.engine.preemption.preemptor import Preemptor
+from core.engine.reservations import Reservations
+from core.engine.roster import Roster
+from core.model.reasons import Refusal
+from core.model.tracked import TrackedPod
+from core.queues.order import Line
+
+
+class Turns:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._gangs = roster.gangs
+        self._books = roster.bench.books
+        self._waiting = roster.bench.waiting
+        self.preemptor = Preemptor(roster.bench, roster.removals, roster.gangs)
+        self._reservations = Reservations(roster.bench, roster.gangs)
+
+    def take(self, line: Line) -> int:
+        """Gives the number of pods that were tried."""
+        pod, pods = line.pods.first(), line.askers
+        if pod.party and self._gangs.intervene(pod):
+            return 1
+        overtaken = self._reservations.overtaken_by(line)
+        with Trial(self._books) as trial:
+            refusal = self._place(trial, pod)
+            if not refusal and not overtaken:
+                trial.commit()
+        if refusal:
+            self._refuse(line, refusal)
+        elif overtaken:
+            self._reservations.reserve(overtaken)
+        else:
+            if line.whole:
+                self._gangs.started(pod)
+            for each in pods:
+                self._roster.bind(each)
+        return len(pods)
+
+    def rehearse(self, pod: TrackedPod) -> str | Refusal:
+        """The node that a waiting pod would get in its turn, or why there is none."""
+        if pod.party and (answer := self._gangs.foresee(pod)):
+            return answer
+        with Trial(self._books) as trial:
+            return self._place(trial, pod) or pod.node
+
+    def _place(self, trial: Trial, pod: TrackedPod) -> Refusal | None:
+        if pod.party and pod.party.members:
+            return place_whole(self._books, trial, pod.party)
+        if pod.tried_nodes:
+            trial.lift(pod)
+        answer = self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
+        if isinstance(answer, Refusal):
+            return answer
+        trial.charge(pod, answer)
+        return None
+
+    def _refuse(self, line: Line, refusal: Refusal) -> None:
+        pod, pods = line.pods.first(), line.askers
+        for each in pods:
+            if each.claims:
+                refusal = self._roster.volumes.refused(each, refusal)
+        if line.whole:
+            self._gangs.refused(pod, refusal)
+        if not self.preemptor.take_turn(line, pods, refusal):
+            line = self._waiting.refuse(pod, refusal)
+            self.preemptor.refused(line, pods, refusal)
+            self._reservations.refused(line, refusal)

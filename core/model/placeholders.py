@@ -1,0 +1,109 @@
+"""Placeholders: the pods that stand in for a gang's missing members."""
+
+import re
+from dataclasses import dataclass
+from hashlib import blake2s
+from typing import Any
+
+from core.model import keys
+from core.model.gangs import TaskGroup
+from core.model.objects import Meta
+from core.model.pods import Pod
+
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+_NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
+_ROUTING = (keys.APP_ID, keys.SHORT_APP_ID, keys.QUEUE, keys.SHORT_QUEUE)
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """The container that a placeholder runs. An id of zero is unset."""
+
+    image: str
+    user: int = 0
+    group: int = 0
+    fs_group: int = 0
+
+
+def is_placeholder(meta: Meta) -> bool:
+    """Corral deletes these, so a pod that merely carries the label `placeholder` is not one."""
+    return keys.TASK_GROUP_NAME in meta.annotations and is_flagged(meta)
+
+
+def is_flagged(meta: Meta) -> bool:
+    annotations = meta.annotations
+    flag = (
+        annotations.get(keys.PLACEHOLDER)
+        or annotations.get(keys.PUBLIC_PLACEHOLDER)
+        or meta.labels.get(keys.SHORT_PLACEHOLDER, "")
+    )
+    return flag.strip().lower() in ("true", "t", "1")
+
+
+def placeholder_name(application: str, group: str, salt: str) -> str:
+    parts = (_NOT_IN_A_NAME.sub("-", part.lower()) for part in (application[:28], group[:20]))
+    return f"tg-{'-'.join(parts)}-{blake2s(salt.encode(), digest_size=5).hexdigest()}"
+
+
+def placeholder(
+    name: str, group: TaskGroup, originator: Pod, pause: Pause, marks: dict[str, str]
+) -> dict[str, Any]:
+    """The pod to create. `marks` file it beside the originator: its application, queue and user."""
+    meta, spec = originator.metadata, originator.spec
+    routes = {k: v for k, v in marks.items() if k in _ROUTING and _LABEL_VALUE.fullmatch(v)}
+    copied = (keys.TASK_GROUPS, keys.GANG_OPTIONS)
+    annotations = {
+        # It is created with the scheduler's rights, so a group may not speak for the scheduler.
+        **{k: v for k, v in group.annotations.items() if not k.startswith("corral/")},
+        **{key: meta.annotations[key] for key in copied if key in meta.annotations},
+        **marks,
+        keys.PLACEHOLDER: "true",
+        keys.TASK_GROUP_NAME: group.name,
+    }
+    annotations.pop(keys.MIRROR, None)
+    ids = {"runAsUser": pause.user, "runAsGroup": pause.group, "fsGroup": pause.fs_group}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": name,
+            "namespace": meta.namespace,
+            "labels": {k: v for k, v in group.labels.items() if k not in _ROUTING} | routes,
+            "annotations": annotations,
+            # A pod that has a controller is never adopted, whichever selectors its labels match.
+            "ownerReferences": [
+                {"apiVersion": "v1", "kind": "Pod", "name": meta.name, "uid": meta.uid}
+                | {"controller": True}
+            ],
+        },
+        "spec": {
+            **group.placement,
+            "schedulerName": spec.scheduler_name,
+            # Never `priority` or `preemptionPolicy`, which the API server takes from the class.
+            "priorityClassName": spec.priority_class_name,
+            "imagePullSecrets": [{"name": secret.name} for secret in spec.image_pull_secrets],
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+            | {key: number for key, number in ids.items() if number},
+            "containers": [_container(group, pause)],
+        },
+    }
+
+
+def _container(group: TaskGroup, pause: Pause) -> dict[str, Any]:
+    size = {name: text for name, text in group.quantities.items() if name != "pods"}
+    return {
+        "name": "pause",
+        "image": pause.image,
+        "imagePullPolicy": "IfNotPresent",
+        "resources": {"requests": size, "limits": size},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+            "privileged": False,
+            "readOnlyRootFilesystem": True,
+        },
+    }
