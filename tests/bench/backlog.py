@@ -56,13 +56,14 @@ class Backlog:
 
     async def trial(self, plane, contender):
         count = sum("nodeName" not in pod["spec"] for pod in plane.scene.pods)
+        count -= plane.scene.hopeless
         window = WINDOW_SECONDS if self.windowed and contender == PEER else math.inf
         async with observing(plane.client) as observer:
             if plane.scene.provisions:
                 # Or a contender could ask for every volume before its clock had started.
                 async with first_change(plane.client, "persistentvolumeclaims") as changed:
                     process = start_scheduler(plane, contender)
-                    first = await _while_alive(changed, process)
+                    first = await while_alive(changed, process)
             else:
                 process = start_scheduler(plane, contender)
                 first = await observer.wait(1, process)
@@ -86,7 +87,7 @@ class Backlog:
         return figures
 
 
-async def _while_alive(task, process):
+async def while_alive(task, process):
     while not task.done():
         process.check_alive()
         await asyncio.wait([task], timeout=1)

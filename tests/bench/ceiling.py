@@ -1,32 +1,39 @@
 """The ceiling: a process that drains a scheduler's pod watch and makes only the writes needed.
 
-That is a Binding for each pod. With --provision, it first names the node on the pod's claim, which
-has the pod's name, and waits for the claim to be bound. It decides nothing, dealing pods to nodes
-in turn, so its placements are not validated.
-Usage: python -m tests.bench.ceiling KUBECONFIG NODE_COUNT [--provision]
+It decides nothing, dealing pods to nodes in turn, so its placements are not validated.
+Usage: python -m tests.bench.ceiling KUBECONFIG NODE_COUNT STYLE
 """
 
 import asyncio
 import gc
 import sys
+from collections import deque
 from itertools import cycle
 from pathlib import Path
 
 import msgspec
 import uvloop
 
+from core.model import keys
+from core.model.gangs import gang_spec
+from core.model.placeholders import Pause, placeholder
+from core.model.pods import Pod
 from tests.bench.client import Client
 from tests.bench.objects import node_name
 
 CONCURRENCY = 48
 UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+MARK = {"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}}
 
 
 class Metadata(msgspec.Struct, rename="camel"):
     resource_version: str
     name: str = ""
     namespace: str = ""
+
+    def path(self, plural="pods"):
+        return f"/api/v1/namespaces/{self.namespace}/{plural}/{self.name}"
 
 
 class Spec(msgspec.Struct, rename="camel"):
@@ -49,61 +56,141 @@ class Change(msgspec.Struct):
     object: PodOrClaim
 
 
-async def follow(client, resource, query, hear):
-    path = f"/api/v1/{resource}"
-    listing = await client.get(path, into=Listing, **query)
-    for item in listing.items:
-        hear("ADDED", item)
-    version = listing.metadata.resource_version
-    decoder = msgspec.json.Decoder(Change)
-    while True:
-        async with client.watch(path, {**query, "resourceVersion": version}) as stream:
-            rest = b""
-            async for chunk in stream.iter_any():
-                lines, _, rest = (rest + chunk).rpartition(b"\n")
-                for change in decoder.decode_lines(lines):
-                    version = change.object.metadata.resource_version
-                    hear(change.type, change.object)
+class Binder:
+    """A Binding for each pod."""
 
+    def __init__(self, client, node_count):
+        self.client = client
+        self.nodes = cycle(map(node_name, range(node_count)))
+        # Each entry of a lane is the requests to send, one after another.
+        self.binds, self.others = asyncio.Queue(), asyncio.Queue()
+        # The Bindings that wait for an object, by its path.
+        self.blocked = {}
 
-async def bind_pods(client, placements):
-    while True:
-        namespace, name, node = await placements.get()
-        binding = {"metadata": {"name": name}, "target": {"name": node}}
-        await client.send("POST", f"/api/v1/namespaces/{namespace}/pods/{name}/binding", binding)
+    def work(self):
+        lanes = (self.binds, self.others) * CONCURRENCY
+        return [self.follow("pods", UNFINISHED, self.hear_pod), *map(self.send, lanes)]
 
-
-async def select_nodes(client, placements, provisioning):
-    while True:
-        namespace, name, node = placement = await placements.get()
-        provisioning[namespace, name] = placement
-        path = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}"
-        await client.send("PATCH", path, {"metadata": {"annotations": {SELECTED_NODE: node}}})
-
-
-async def main(kubeconfig, node_count, provisions):
-    to_select, to_bind, provisioning = asyncio.Queue(), asyncio.Queue(), {}
-    nodes = cycle(map(node_name, range(node_count)))
-
-    def hear_pod(kind, pod):
+    def hear_pod(self, kind, pod):
         if kind == "ADDED" and not pod.spec.node_name:
-            placement = pod.metadata.namespace, pod.metadata.name, next(nodes)
-            (to_select if provisions else to_bind).put_nowait(placement)
+            self.place(pod.metadata)
+        elif kind == "DELETED":
+            self.unblock(pod.metadata.path())
 
-    def hear_claim(kind, claim):
-        key = claim.metadata.namespace, claim.metadata.name
-        if claim.spec.volume_name and key in provisioning:
-            to_bind.put_nowait(provisioning.pop(key))
+    def place(self, pod):
+        self.binds.put_nowait(binding(pod, next(self.nodes)))
 
+    def unblock(self, path):
+        if requests := self.blocked.pop(path, None):
+            self.binds.put_nowait(requests)
+
+    async def send(self, lane):
+        while True:
+            for request in await lane.get():
+                await self.client.send(*request)
+
+    async def follow(self, resource, query, hear):
+        path = f"/api/v1/{resource}"
+        listing = await self.client.get(path, into=Listing, **query)
+        for item in sorted(listing.items, key=lambda each: not each.spec.node_name):
+            hear("ADDED", item)
+        version = listing.metadata.resource_version
+        decoder = msgspec.json.Decoder(Change)
+        while True:
+            async with self.client.watch(path, {**query, "resourceVersion": version}) as stream:
+                rest = b""
+                async for chunk in stream.iter_any():
+                    lines, _, rest = (rest + chunk).rpartition(b"\n")
+                    for change in decoder.decode_lines(lines):
+                        version = change.object.metadata.resource_version
+                        hear(change.type, change.object)
+
+
+class Provisioner(Binder):
+    """It first names the node on the pod's claim, which has the pod's name, and waits for it."""
+
+    def work(self):
+        return [*super().work(), self.follow("persistentvolumeclaims", {}, self.hear_claim)]
+
+    def place(self, pod):
+        node, claim = next(self.nodes), pod.path("persistentvolumeclaims")
+        self.blocked[claim] = binding(pod, node)
+        patch = {"metadata": {"annotations": {SELECTED_NODE: node}}}
+        self.others.put_nowait([("PATCH", claim, patch)])
+
+    def hear_claim(self, kind, claim):
+        if claim.spec.volume_name:
+            self.unblock(claim.metadata.path("persistentvolumeclaims"))
+
+
+class Preemptor(Binder):
+    """It first marks and deletes one bound pod, and waits for that to go. It nominates nobody."""
+
+    def __init__(self, client, node_count):
+        super().__init__(client, node_count)
+        self.victims = deque()
+
+    def hear_pod(self, kind, pod):
+        if kind == "ADDED" and pod.spec.node_name:
+            self.victims.append(pod)
+        super().hear_pod(kind, pod)
+
+    def place(self, pod):
+        victim = self.victims.pop()
+        path = victim.metadata.path()
+        self.blocked[path] = binding(pod, victim.spec.node_name)
+        self.others.put_nowait([("PATCH", f"{path}/status", MARK), ("DELETE", path)])
+
+
+class GangStarter(Binder):
+    """It creates a driver's placeholders, binds them and the driver, and swaps each in turn."""
+
+    def __init__(self, client, node_count):
+        super().__init__(client, node_count)
+        self.driver = None
+        self.size = 0
+        self.spares = []
+        self.has_driver = asyncio.Event()
+
+    def work(self):
+        return [*super().work(), self.create_placeholders()]
+
+    async def create_placeholders(self):
+        await self.has_driver.wait()
+        driver = await self.client.get(self.driver.path(), into=Pod)
+        group = gang_spec(driver.metadata).groups["workers"]
+        self.size, marks = group.minimum, {keys.APP_ID: "spark"}
+        for number in range(self.size):
+            pod = placeholder(f"tg-{number}", group, driver, Pause("pause"), marks)
+            self.others.put_nowait([("POST", Pod.path(self.driver.namespace), pod)])
+
+    def place(self, pod):
+        if self.driver is None:
+            self.driver = pod
+            self.has_driver.set()
+        elif pod.name.startswith("tg-"):
+            self.spares.append(pod)
+            for each in (*self.spares, self.driver) if len(self.spares) == self.size else ():
+                super().place(each)
+        else:
+            path = self.spares.pop().path()
+            self.blocked[path] = binding(pod, next(self.nodes))
+            self.others.put_nowait([("DELETE", path)])
+
+
+STYLES = {"bind": Binder, "provision": Provisioner, "preempt": Preemptor, "gang": GangStarter}
+
+
+def binding(pod, node):
+    body = {"metadata": {"name": pod.name}, "target": {"name": node}}
+    return [("POST", f"{pod.path()}/binding", body)]
+
+
+async def main(kubeconfig, node_count, style):
     async with Client(kubeconfig) as client:
-        work = [follow(client, "pods", UNFINISHED, hear_pod)]
-        work += (bind_pods(client, to_bind) for _ in range(CONCURRENCY))
-        if provisions:
-            work.append(follow(client, "persistentvolumeclaims", {}, hear_claim))
-            work += (select_nodes(client, to_select, provisioning) for _ in range(CONCURRENCY))
-        await asyncio.gather(*work)
+        await asyncio.gather(*STYLES[style](client, node_count).work())
 
 
 if __name__ == "__main__":
     gc.disable()
-    uvloop.run(main(Path(sys.argv[1]), int(sys.argv[2]), "--provision" in sys.argv))
+    uvloop.run(main(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3]))

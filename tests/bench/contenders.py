@@ -44,7 +44,7 @@ class Running:
 
 
 def start_scheduler(plane, contender):
-    account = SCHEDULER if contender == CORRAL else PEER_ACCOUNT
+    account = PEER_ACCOUNT if contender == PEER else SCHEDULER
     kubeconfig = plane.box.kubeconfig_for(SYSTEM_NAMESPACE, account)
     command = {CORRAL: _corral, PEER: _kube_scheduler, CEILING: _ceiling}[contender]
     process = Running(plane.box, contender, command(plane, kubeconfig))
@@ -74,5 +74,5 @@ def _kube_scheduler(plane, kubeconfig):
 
 
 def _ceiling(plane, kubeconfig):
-    flags = ["--provision"] if plane.scene.provisions else []
-    return [*PYTHON, "-m", "tests.bench.ceiling", kubeconfig, str(len(plane.scene.nodes)), *flags]
+    scene = plane.scene
+    return [*PYTHON, "-m", "tests.bench.ceiling", kubeconfig, str(len(scene.nodes)), scene.ceiling]

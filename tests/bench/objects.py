@@ -18,15 +18,23 @@ APP_ID = "yunikorn.apache.org/app-id"
 class Scene:
     """What a cluster holds before a contender starts, and the `arrivals` created while it runs.
 
-    With `provisions`, the volume controller and the sandbox's provisioner run too.
+    `controllers` names those of Kubernetes that run too, and `ceiling` the ceiling's style.
+    `hopeless` counts the pods that can get no node.
     """
 
     nodes: list
     pods: list = field(default_factory=list)
     arrivals: list = field(default_factory=list)
     storage: list = field(default_factory=list)
-    provisions: bool = False
     settings: list = field(default_factory=list)
+    classes: list = field(default_factory=list)
+    controllers: str = ""
+    ceiling: str = "bind"
+    hopeless: int = 0
+
+    @property
+    def provisions(self):
+        return self.ceiling == "provision"
 
 
 def node_name(number):
@@ -63,20 +71,20 @@ def jobs(pod_count, rng, prefix="job", largest=LARGEST_JOB):
     made = []
     while pod_count:
         size = min(int(4 * rng.paretovariate(0.9)), largest, pod_count)
-        made.append(_job(f"{prefix}-{len(made):04}", size, rng))
+        made.append(job(f"{prefix}-{len(made):04}", size, rng))
         pod_count -= size
     return made
 
 
-def pods(count, rng):
-    return [pod for job in jobs(count, rng) for pod in job]
+def pods(count, rng, prefix="job"):
+    return [pod for each in jobs(count, rng, prefix) for pod in each]
 
 
 def set_requests(pod, **amounts):
     pod["spec"]["containers"][0]["resources"]["requests"].update(amounts)
 
 
-def _job(name, size, rng):
+def job(name, size, rng):
     """Pods as the Job controller and the webhook leave them. The API server adds the token."""
     namespace = rng.choice(NAMESPACES)
     uid = str(uuid.UUID(int=rng.getrandbits(128), version=4))

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import hashlib
+import re
 import shutil
 import signal
 import sys
@@ -17,7 +18,6 @@ import uvloop
 
 from core.model.keys import ENABLED
 from core.sandbox.errors import SandboxError
-from core.sandbox.install import local_manifests
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
 from tests import builders
@@ -34,20 +34,25 @@ SETTLED_SECONDS, SETTLED_CORES = 0.5, 0.1
 QUIET_SECONDS, QUIET_CORES = 1.5, 0.05
 PATIENCE_SECONDS = 900
 PROFILER = "py-spy"
-# The sandbox tells that the controller manager is up by the second one's work.
-VOLUME_CONTROLLERS = "persistentvolume-binder-controller,root-ca-certificate-publisher-controller"
+# The sandbox tells that the controller manager is up by this one's work.
+PUBLISHER = "root-ca-certificate-publisher-controller"
+DEFAULT_PACE = ("--kube-api-qps=20", "--kube-api-burst=30")
+CREATIONS = re.compile(
+    rb'apiserver_request_total{.*resource="pods",.*subresource="",verb="POST".* (.+)'
+)
 
 
 class Restored(Sandbox):
     """A control plane with no controllers, whose etcd starts from a copy of `data` if given."""
 
-    def __init__(self, data=None, flags=()):
+    def __init__(self, data=None, flags=(), controllers=""):
         # The plugin taints each new node as not ready, and no controller is there to undo that.
         flags = ["--disable-admission-plugins=TaintNodesByCondition", *flags]
+        pace = DEFAULT_PACE if controllers == "job-controller" else ()
         super().__init__(
             controllers=False,
             api_server_flags=flags,
-            controller_flags=[f"--controllers={VOLUME_CONTROLLERS}"],
+            controller_flags=[f"--controllers={PUBLISHER},{controllers}", *pace],
         )
         self._data = data
 
@@ -74,26 +79,26 @@ class Plane:
     async def writes(self):
         return identities.count_writes(await self.client.send("GET", "/metrics"))
 
+    async def pods_created(self):
+        return sum(map(float, CREATIONS.findall(await self.client.send("GET", "/metrics"))))
+
 
 def say(text):
     print(text, file=sys.stderr, flush=True)
 
 
 def snapshot(scene, folder):
-    """An etcd data folder that holds Corral's manifests, less the webhook, and the scene.
+    """An etcd data folder that holds the scene.
 
     It is named after what it holds, so one that `folder` already has is as good as a new one.
     """
-    contents = scene.nodes, scene.pods, scene.storage, local_manifests(0), [*identities.objects()]
+    contents = scene.nodes, scene.pods, scene.storage, scene.classes
     data = folder / hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:16]
     if data.exists():
         return data
     say(f"  loading {len(scene.nodes):,} nodes and {len(scene.pods):,} pods")
     with Restored(flags=LOAD_FLAGS) as box:
-        box.install()
-        for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
-            box.api.delete(kind, "")
-        for obj in identities.objects():
+        for obj in scene.classes:
             box.api.create(obj)
         for name in NAMESPACES:
             box.add_namespace(builders.namespace(name, labels={ENABLED: "true"}))
@@ -113,9 +118,15 @@ def run_trial(workload, contender, scene, data, profile):
     # Keep the scene out of garbage collections, whose pauses would show in the observer's times.
     gc.collect()
     gc.freeze()
-    with Restored(data) as box:
-        if scene.provisions:
+    with Restored(data, controllers=scene.controllers) as box:
+        box.install()
+        for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+            box.api.delete(kind, "")
+        for obj in (*identities.objects(), *scene.settings):
+            box.api.create(obj)
+        if scene.controllers:
             box.start_controller_manager()
+        if scene.provisions:
             box.start_provisioner()
         figures = uvloop.run(trial(box))
         for profiler in (process for process in box.processes if process.name == PROFILER):
@@ -158,7 +169,8 @@ async def check_placements(plane, contender, whole=True):
     if contender == CEILING:
         return
     pods = await plane.client.list("pods")
-    if whole and (waiting := sum("nodeName" not in pod["spec"] for pod in pods)):
+    waiting = sum("nodeName" not in pod["spec"] for pod in pods)
+    if whole and waiting != plane.scene.hopeless:
         raise BenchError(f"{contender} left {waiting} pods without a node")
     storage = [obj for obj in plane.scene.storage if obj["kind"] == "CSINode"]
     if plane.scene.storage:
@@ -177,7 +189,7 @@ async def _load(box, scene):
                 await client.send("PATCH", f"{path}/status", {"status": obj["status"]})
 
         await concurrently(create_with_status, scene.storage, LOAD_CONCURRENCY)
-        others = [*scene.settings, *scene.nodes, *scene.pods]
+        others = [*scene.nodes, *scene.pods]
         await concurrently(client.create, others, LOAD_CONCURRENCY)
 
 

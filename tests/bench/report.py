@@ -46,7 +46,11 @@ def judge(measure, trials):
 
     Under BASELINE it has Corral's figures on that workload, if the measure is against those.
     """
-    figures = {name: [run[measure.key] for run in runs] for name, runs in trials.items()}
+    figures = {
+        name: [run[measure.key] for run in runs]
+        for name, runs in trials.items()
+        if name != BASELINE or measure.versus == BASELINE
+    }
     ratios = _ratios(figures, measure.versus)
     of_ceiling = _ratios(figures, CEILING) if measure.or_ceiling else []
     if not measure.target:
@@ -82,7 +86,7 @@ def markdown(results):
             peer = figures.get(PEER) or figures.get(FIXED) or figures.get(BASELINE)
             columns = figures.get(CORRAL), peer
             spreads = [_spread(values) for values in (*columns, figures.get(CEILING))]
-            spreads += [_spread(row["ratios"], "x"), _spread(row["of_ceiling"], "x")]
+            spreads += [_spread(peer and row["ratios"], "x"), _spread(row["of_ceiling"], "x")]
             lines.append([title, row["measure"], *spreads, row["target"], row["verdict"]])
             title = ""
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

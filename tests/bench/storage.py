@@ -15,7 +15,7 @@ VOLUMES_PER_NODE = 25
 def waiting_claims(rng, scaled):
     scene = _scene(rng, scaled)
     scene.storage += map(_give_claim, scene.pods)
-    scene.provisions = True
+    scene.controllers, scene.ceiling = "persistentvolume-binder-controller", "provision"
     return scene
 
 

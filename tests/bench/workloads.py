@@ -3,7 +3,7 @@
 A scene function takes a seeded random generator and `scaled`, which shrinks a count by --scale.
 """
 
-from tests.bench import objects, queues, ruled, storage
+from tests.bench import gangs, objects, preemption, queues, ruled, storage
 from tests.bench.admission import Admission
 from tests.bench.backlog import Backlog
 from tests.bench.idle import Idle
@@ -73,4 +73,9 @@ WORKLOADS = (
     Backlog("queues", "1,000 leaves, 200 users, 5,000 applications", queues.large_tree, share=0.9),
     queues.Blocked("blocked", "one pod beside 50,000 over quota", queues.blocked_backlog),
     queues.Reload("reload", "the large tree changed under load", queues.reloaded_tree),
+    gangs.WholeGangs("gangs", "500 gangs of 20", gangs.whole_gangs, share=0.9),
+    gangs.SlowJob("gang-job", "a 500-pod gang Job at the controller's pace", gangs.slow_job),
+    gangs.Driver("driver", "a driver declaring 500 executors", gangs.driver),
+    preemption.Preemption("preemption", "1,000 pods that need victims", preemption.full_cluster),
+    Backlog("stuck-gangs", "plain pods while 500 gangs wait", gangs.waiting_gangs, share=0.8),
 )

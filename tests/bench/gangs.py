@@ -1,0 +1,137 @@
+"""What gangs cost: whole ones, a slow Job, a driver with placeholders, and ones that wait."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from core.model import keys
+from tests import builders
+from tests.bench import objects
+from tests.bench.backlog import Backlog, while_alive
+from tests.bench.client import concurrently
+from tests.bench.contenders import start_scheduler
+from tests.bench.objects import Scene
+from tests.bench.observer import first_change, observing
+from tests.bench.plane import LOAD_CONCURRENCY, check_placements, settle
+from tests.bench.report import CEILING, CORRAL, Measure
+
+SIZE = 20
+POOL = {"pool": "scarce"}
+NO_PLACEHOLDER = Measure("placeholders", "Placeholders", at_most=0)
+
+
+def whole_gangs(rng, scaled):
+    return Scene(objects.nodes(scaled(5000), rng), _gangs(scaled(500), rng))
+
+
+def slow_job(rng, scaled):
+    pod = _declare(objects.job("train", scaled(500), rng))[0]
+    meta = pod["metadata"]
+    template = {"labels": {keys.APP_ID: "train"}, "annotations": meta["annotations"]}
+    job = {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": builders.metadata("train", meta["namespace"]),
+        "spec": {
+            "parallelism": scaled(500),
+            "template": {"metadata": template, "spec": pod["spec"]},
+        },
+    }
+    return Scene(objects.nodes(scaled(100), rng), arrivals=[job], controllers="job-controller")
+
+
+def driver(rng, scaled):
+    first, *executors = _declare(objects.job("spark", 1 + scaled(500), rng))
+    (group,) = json.loads(first["metadata"]["annotations"][keys.TASK_GROUPS])
+    groups = [group | {"name": "driver", "minMember": 1}, group | {"minMember": len(executors)}]
+    first["metadata"]["annotations"] = _marks("driver", groups)
+    for pod in executors:
+        del pod["metadata"]["annotations"][keys.TASK_GROUPS]
+    return Scene(objects.nodes(scaled(5000), rng), [first], executors, ceiling="gang")
+
+
+def waiting_gangs(rng, scaled):
+    """The gangs come first, and would fit their pool if the pods that run there ended."""
+    pool = [builders.node(f"scarce-{n}", cpu="16", labels=POOL) for n in range(SIZE + 5)]
+    running, gangs = objects.job("running", SIZE, rng), _gangs(scaled(500), rng, cpu="10")
+    for pod, node in zip(running, pool, strict=False):
+        objects.set_requests(pod, cpu="10")
+        pod["spec"]["nodeName"] = node["metadata"]["name"]
+    for pod in gangs:
+        pod["spec"]["nodeSelector"] = POOL
+    pods = [*running, *gangs, *objects.pods(scaled(10_000), rng)]
+    return Scene(objects.nodes(scaled(5000), rng) + pool, pods, hopeless=len(gangs))
+
+
+def _gangs(count, rng, **amounts):
+    jobs = [objects.job(f"gang-{number:04}", SIZE, rng) for number in range(count)]
+    return [pod for job in jobs for pod in _declare(job, **amounts)]
+
+
+def _declare(job, **amounts):
+    for pod in job:
+        objects.set_requests(pod, **amounts)
+        size = pod["spec"]["containers"][0]["resources"]["requests"]
+        group = {"name": "workers", "minMember": len(job), "minResource": size}
+        pod["metadata"]["annotations"] = _marks("workers", [group])
+    return job
+
+
+def _marks(name, groups):
+    return {keys.TASK_GROUP_NAME: name, keys.TASK_GROUPS: json.dumps(groups)}
+
+
+class WholeGangs(Backlog):
+    @property
+    def measures(self):
+        return (*super().measures, NO_PLACEHOLDER)
+
+    async def trial(self, plane, contender):
+        figures = await super().trial(plane, contender)
+        return figures | {"placeholders": await plane.pods_created()}
+
+
+@dataclass(frozen=True)
+class SlowJob:
+    name: str
+    title: str
+    scene: Callable
+    contenders: tuple = (CORRAL,)
+    measures = (NO_PLACEHOLDER,)
+
+    async def trial(self, plane, contender):
+        (job,) = plane.scene.arrivals
+        count = job["spec"]["parallelism"]
+        async with observing(plane.client) as observer:
+            process = start_scheduler(plane, contender)
+            await settle(plane.box)
+            await plane.client.create(job)
+            await observer.wait(count, process)
+        await check_placements(plane, contender)
+        return {"placeholders": await plane.pods_created() - count}
+
+
+@dataclass(frozen=True)
+class Driver:
+    """Timed from the first placeholder, which leaves out the wait for further members."""
+
+    name: str
+    title: str
+    scene: Callable
+    contenders: tuple = (CORRAL, CEILING)
+    measures = (Measure("rate", "Executors a second", CEILING, at_least=0.8, or_ceiling=True),)
+
+    async def trial(self, plane, contender):
+        executors = plane.scene.arrivals
+        async with observing(plane.client) as observer:
+            async with first_change(plane.client, "pods") as changed:
+                process = start_scheduler(plane, contender)
+                first = await while_alive(changed, process)
+            await observer.wait(len(executors) + 1, process)
+            await concurrently(plane.client.create, executors, LOAD_CONCURRENCY)
+            last = await observer.wait(2 * len(executors) + 1, process)
+        process.suspend()
+        if len(await plane.client.list("pods")) != len(executors) + 1:
+            raise process.failure("left placeholders behind")
+        await check_placements(plane, contender)
+        return {"rate": len(executors) / (last - first)}
