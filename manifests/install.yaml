@@ -173,7 +173,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [corral-webhook-certs]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
 
 ---
 # Source: corral/templates/scheduler-rbac.yaml

@@ -5,8 +5,11 @@ The path tells why the API server called, so the scope is set in the webhook con
 
 import logging
 from collections.abc import Callable
+from datetime import datetime
+from typing import Protocol
 
 from flask import Flask, Response, request
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from core.kube.errors import KubeError
@@ -33,10 +36,23 @@ _SETTINGS_WAIT_SECONDS = 3
 FindManaged = Callable[[str], Meta | None]
 
 
+class Upkeep(Protocol):
+    """What the probes and metrics tell of the loop that looks after the certificate."""
+
+    @property
+    def published(self) -> bool: ...
+
+    @property
+    def is_stuck(self) -> bool: ...
+
+    @property
+    def expires(self) -> datetime: ...
+
+
 def create_app(
     namespaces: Namespaces,
     settings: LiveSettings,
-    is_published: Callable[[], bool],
+    upkeep: Upkeep,
     system_namespace: str,
 ) -> Flask:
     scheduler = scheduler_account(system_namespace)
@@ -87,14 +103,26 @@ def create_app(
 
     @app.get("/healthz")
     def healthz() -> Response:
-        return _text("ok", 200)
+        return _text("the certificate loop is stuck", 503) if upkeep.is_stuck else _text("ok", 200)
+
+    registry = CollectorRegistry()
+    expiry = Gauge(
+        "corral_webhook_certificate_expiry_timestamp_seconds",
+        "When the certificate that this replica serves runs out, in Unix time.",
+        registry=registry,
+    )
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        expiry.set(upkeep.expires.timestamp())
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
 
     @app.get("/readyz")
     def readyz() -> Response:
         steps = {
             "namespaces": namespaces.watch.synced,
             "settings": settings.loaded.is_set(),
-            "caBundle": is_published(),
+            "caBundle": upkeep.published,
         }
         waiting = ", ".join(step for step, done in steps.items() if not done)
         return _text(f"waiting for {waiting}", 503) if waiting else _text("ok", 200)

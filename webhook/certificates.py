@@ -1,13 +1,16 @@
 """Making the webhook's CA and serving certificate, and turning them into a TLS context.
 
 Keys are ECDSA P-256: a burst of admissions is a burst of handshakes, and RSA signs far slower.
+A CA signs one certificate and its key is then thrown away, so nobody can ever sign a second.
 """
 
 import secrets
 import ssl
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -21,18 +24,50 @@ from core.model.errors import InvalidInput
 
 SERVICE = "corral-webhook"
 
-_LIFETIME = timedelta(days=3650)
+_LIFETIME = timedelta(days=365)
 _CLOCK_SKEW = timedelta(hours=1)
+
+# The API server asks less of a certificate than a browser does, and so must we of an operator's.
+_ANY = verification.ExtensionPolicy.permit_all()
+_CA_POLICY = _ANY.require_present(x509.BasicConstraints, verification.Criticality.AGNOSTIC, None)
+_SERVING_POLICY = _ANY.require_present(
+    x509.SubjectAlternativeName, verification.Criticality.AGNOSTIC, None
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Certificates:
-    """All in PEM. The keys stay out of `repr`, and so out of logs."""
+    """All in PEM. The key stays out of `repr`, and so out of logs."""
 
     ca_bundle: bytes
-    ca_key: bytes = field(repr=False)
     certificate: bytes
     key: bytes = field(repr=False)
+
+    @property
+    def expires(self) -> datetime:
+        """When the certificate, or the last CA that could vouch for it, runs out."""
+        last_ca = max(each.not_valid_after_utc for each in read_pem(self.ca_bundle))
+        return min(last_ca, *(each.not_valid_after_utc for each in read_pem(self.certificate)))
+
+    @property
+    def renewal(self) -> datetime:
+        """When a third of the lifetime is left."""
+        return (
+            self.expires - (self.expires - read_pem(self.certificate)[0].not_valid_before_utc) / 3
+        )
+
+
+@lru_cache(maxsize=32)
+def read_pem(text: bytes) -> tuple[x509.Certificate, ...]:
+    """The certificates in it, or none if it is damaged. Anything else in it is left out."""
+    try:
+        return tuple(x509.load_pem_x509_certificates(text))
+    except (ValueError, x509.InvalidVersion):
+        return ()
+
+
+def write_pem(certificates: Iterable[x509.Certificate]) -> bytes:
+    return b"".join(each.public_bytes(Encoding.PEM) for each in certificates)
 
 
 def service_host(namespace: str) -> str:
@@ -42,7 +77,7 @@ def service_host(namespace: str) -> str:
 
 def issue(host: str, now: datetime) -> Certificates:
     ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
-    ca_name = _name(f"{SERVICE}-ca@{int(now.timestamp())}")
+    ca_name = _name(f"{SERVICE}-ca-{secrets.token_hex(4)}")
 
     def draft(subject: x509.Name, owner: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
         is_ca = owner is ca_key
@@ -68,30 +103,39 @@ def issue(host: str, now: datetime) -> Certificates:
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(ca_key, hashes.SHA256())
     )
-    return Certificates(
-        ca.public_bytes(Encoding.PEM), _pem(ca_key), serving.public_bytes(Encoding.PEM), _pem(key)
-    )
+    return Certificates(write_pem([ca]), write_pem([serving]), _pem(key))
 
 
 def check(certificates: Certificates, host: str, now: datetime) -> None:
     """Raises `InvalidInput` unless a client that trusts the bundle would accept them for `host`."""
+    if not (authorities := read_pem(certificates.ca_bundle)):
+        raise InvalidInput("ca.crt is missing or is not PEM")
+    if not read_pem(certificates.certificate):
+        raise InvalidInput("tls.crt is missing or is not PEM")
+    serving, *chain = read_pem(certificates.certificate)
     try:
-        store = verification.Store(x509.load_pem_x509_certificates(certificates.ca_bundle))
-        serving, *chain = x509.load_pem_x509_certificates(certificates.certificate)
         key = serialization.load_pem_private_key(certificates.key, password=None)
+        belongs = key.public_key() == serving.public_key()
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise InvalidInput("a certificate or the key is missing or is not PEM") from None
-    if key.public_key() != serving.public_key():
+        raise InvalidInput("tls.key is missing or is not PEM, or is encrypted") from None
+    if not belongs:
         raise InvalidInput("the key does not belong to the certificate")
-    if serving.not_valid_after_utc < now:
-        raise InvalidInput(f"the certificate expired on {serving.not_valid_after_utc:%Y-%m-%d}")
-    policy = verification.PolicyBuilder().store(store).time(now)
+    if certificates.expires < now:
+        raise InvalidInput(f"the certificate expired on {certificates.expires:%Y-%m-%d}")
+    policy = (
+        verification.PolicyBuilder()
+        .store(verification.Store(list(authorities)))
+        .time(now)
+        .extension_policies(ca_policy=_CA_POLICY, ee_policy=_SERVING_POLICY)
+    )
     try:
         policy.build_server_verifier(x509.DNSName(host)).verify(serving, chain)
-    except verification.VerificationError as error:
+        server_context(certificates)
+    except (verification.VerificationError, ssl.SSLError) as error:
         raise InvalidInput(f"the certificate is not valid for {host}: {error}") from None
 
 
+@lru_cache(maxsize=2)
 def server_context(certificates: Certificates) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     # The API server never resumes a session, so tickets would only add to each handshake.
@@ -103,7 +147,7 @@ def server_context(certificates: Certificates) -> ssl.SSLContext:
     encryption = serialization.BestAvailableEncryption(password)
     with tempfile.NamedTemporaryFile() as file:
         file.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, encryption))
-        file.write(certificates.certificate)
+        file.write(write_pem(read_pem(certificates.certificate)))
         file.flush()
         context.load_cert_chain(file.name, password=password)
     return context

@@ -1,12 +1,14 @@
-"""Keeps the webhook configuration, and the certificate being served, in step with the Secret.
+"""Keeps the webhook configurations, and the certificate being served, in step with the Secret.
 
-Every worker of every replica runs one. They cannot fight: each reads the Secret again before it
-corrects a `caBundle`, and writes only over the version of the configuration that it looked at.
+Every worker of every replica runs one, and `handover` decides. A turn reads the Secret after the
+configurations, and writes only over the version of a configuration that it looked at.
 """
 
 import logging
 import threading
 import time
+from datetime import UTC, datetime
+from functools import partial
 from typing import NoReturn
 
 from core.kube.blocking import BlockingClient
@@ -16,96 +18,128 @@ from core.model.errors import InvalidInput
 from core.model.events import Observed
 from webhook.caches import LiveSettings, follow
 from webhook.certificates import Certificates, server_context
+from webhook.handover import Handover
 from webhook.patches import add
 from webhook.registration import NAME, Registration, Validation, publish_bundle, publish_names
 from webhook.review import Patch
-from webhook.secret import shared_certificates
+from webhook.secret import Secret, Store
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5
+# Renewals fall due, and watches die, in silence. Well under the default overlap.
 _RECHECK_SECONDS = 30
 _PAUSE_SECONDS = 0.25  # Bounds the writes if something else keeps undoing them.
+_STUCK_SECONDS = 180  # Several times a turn in which every call times out.
 
 
 class Publisher:
-    """`tls` is the context for the next connection. `published` stays true once it has been."""
+    """`tls` is the context for the next connection. Each of `tasks` needs a greenlet."""
 
     def __init__(
-        self,
-        client: BlockingClient,
-        namespace: str,
-        certificates: Certificates,
-        settings: LiveSettings,
+        self, client: BlockingClient, store: Store, handover: Handover, settings: LiveSettings
     ) -> None:
-        self.tls = server_context(certificates)
-        self.published = False
+        self.tls = server_context(handover.serving)
+        self.tasks = (
+            self._watch_registration,
+            self._watch_validation,
+            self._watch_secret,
+            self.run,
+        )
         self._client = client
-        self._namespace = namespace
-        self._certificates = certificates
+        self._store = store
+        self._handover = handover
         self._settings = settings
-        self._registration: Registration | None = None
-        self._validation: Validation | None = None
+        self._found: dict[type[Registration], Registration] = {}
+        self._fault = ""
+        self._turned_at = time.monotonic()
         self._due = threading.Event()
         settings.on_change = self._due.set
 
-    def watch(self) -> NoReturn:
-        watch = Watch(Registration, field_selector=f"metadata.name={NAME}")
-        follow(self._client, watch, self._apply, self._warn_if_absent)
+    @property
+    def published(self) -> bool:
+        """It stays true once it has been."""
+        return self._handover.ready
 
-    def watch_validation(self) -> NoReturn:
-        watch = Watch(Validation, field_selector=f"metadata.name={NAME}")
-        self._client.follow(watch, self._apply_validation)
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self._turned_at > _STUCK_SECONDS
+
+    @property
+    def expires(self) -> datetime:
+        return self._handover.serving.expires
 
     def run(self) -> NoReturn:
         while True:
-            # Settings can become shared without changing. A turn with nothing to do makes no call.
-            self._due.wait(_RECHECK_SECONDS)
+            self._turned_at = now = time.monotonic()
+            self._due.wait(min(_RECHECK_SECONDS, self._handover.seconds_to_next_step(now)))
             self._due.clear()
             try:
-                wrote = self._reconcile() | self._reconcile_validation()
-            except (KubeError, InvalidInput) as error:
-                log.warning("cannot update webhook configuration %s: %s", NAME, error)
+                wrote = self._turn()
+            except KubeError as error:
+                log.warning("cannot keep the certificate and its caBundle current: %s", error)
                 self._due.set()
                 time.sleep(_RETRY_SECONDS)
             else:
                 time.sleep(_PAUSE_SECONDS if wrote else 0)
 
-    def _apply(self, change: Change) -> None:
-        if isinstance(change, Observed) and isinstance(change.object, Registration):
-            self._registration = change.object
-            self._due.set()
-        else:
-            self._registration = None
-            self._warn_if_absent()
+    def _watch_registration(self) -> NoReturn:
+        watch = Watch(Registration, field_selector=f"metadata.name={NAME}")
+        follow(self._client, watch, partial(self._apply, Registration), self._warn_if_absent)
 
-    def _apply_validation(self, change: Change) -> None:
-        found = change.object if isinstance(change, Observed) else None
-        self._validation = found if isinstance(found, Validation) else None
+    def _watch_validation(self) -> NoReturn:
+        watch = Watch(Validation, field_selector=f"metadata.name={NAME}")
+        self._client.follow(watch, partial(self._apply, Validation))
+
+    def _watch_secret(self) -> NoReturn:
+        selector = f"metadata.name={self._store.name}"
+        watch = Watch(Secret, namespace=self._store.namespace, field_selector=selector)
+        self._client.follow(watch, lambda _: self._due.set())
+
+    def _apply(self, kind: type[Registration], change: Change) -> None:
+        if isinstance(change, Observed) and isinstance(change.object, Registration):
+            self._found[kind] = change.object
+        else:
+            self._found.pop(kind, None)
+            self._warn_if_absent()
         self._due.set()
 
     def _warn_if_absent(self) -> None:
-        if self._registration is None:
+        if Registration not in self._found:
             log.warning("no pod is rewritten until MutatingWebhookConfiguration %s exists", NAME)
 
-    def _reconcile(self) -> bool:
+    def _turn(self) -> bool:
         """Says whether it wrote. The watch then brings the outcome, and with it another turn."""
-        if (registration := self._registration) is None:
-            return False
-        patch = self._bundle_patch(registration)
-        self.published |= not patch
-        if self._settings.is_shared:
-            patch += publish_names(registration, self._settings.current.scheduler_names)
-        return self._write(registration, patch)
+        # Without the mutating one there is nothing to be ready for, and maybe an uninstall.
+        found = dict(self._found) if Registration in self._found else {}
+        stored, date = self._read_secret(), datetime.now(UTC)
+        bundles = [bundle for each in found.values() for bundle in each.bundles]
+        before = self._handover.serving
+        self._handover.observe(stored, bundles, time.monotonic(), date)
+        if self._handover.serving != before:
+            self.tls = server_context(self._handover.serving)
+            log.info("serving a new certificate, which expires on %s", self.expires.date())
 
-    def _reconcile_validation(self) -> bool:
-        validation = self._validation
-        return validation is not None and self._write(validation, self._bundle_patch(validation))
+        wrote = False
+        for kind in (Registration, Validation):
+            if registration := found.get(kind):
+                bundle = self._handover.bundle(registration.bundles, date)
+                patch = publish_bundle(registration, bundle) if bundle else []
+                if kind is Registration and self._settings.is_shared:
+                    patch += publish_names(registration, self._settings.current.scheduler_names)
+                wrote |= self._write(registration, patch)
+        return wrote
 
-    def _bundle_patch(self, registration: Registration) -> Patch:
-        if publish_bundle(registration, self._certificates.ca_bundle):
-            self._adopt(shared_certificates(self._client, self._namespace))
-        return publish_bundle(registration, self._certificates.ca_bundle)
+    def _read_secret(self) -> Certificates | None:
+        try:
+            stored = self._store.current(self._client)
+        except InvalidInput as error:
+            if str(error) != self._fault:
+                log.warning("keeping the last good certificate: %s", error)
+            self._fault = str(error)
+            return None
+        self._fault = ""
+        return stored
 
     def _write(self, registration: Registration, patch: Patch) -> bool:
         if not patch:
@@ -122,8 +156,3 @@ class Publisher:
             if error.status != 409:
                 raise
         return True
-
-    def _adopt(self, certificates: Certificates) -> None:
-        if certificates != self._certificates:
-            self.tls, self._certificates = server_context(certificates), certificates
-            log.info("serving the new certificate from the Secret")

@@ -36,6 +36,10 @@ class Registration(ApiObject, frozen=True):
 
     webhooks: tuple[Hook, ...] = ()
 
+    @property
+    def bundles(self) -> list[bytes]:
+        return [hook.client_config.ca_bundle for hook in self.webhooks]
+
 
 class Validation(Registration, frozen=True):
     """The hook for settings, which needs only its `caBundle`."""

@@ -9,6 +9,7 @@ import os
 import socket
 import ssl
 from collections.abc import Callable
+from contextlib import suppress
 
 import gevent
 from flask import Flask
@@ -16,11 +17,14 @@ from gunicorn.app.base import BaseApplication
 
 from core.kube.blocking import BlockingClient
 from core.kube.credentials import Credentials
+from core.kube.errors import KubeError
+from core.model.errors import InvalidInput
 from webhook.app import create_app
 from webhook.caches import LiveSettings, Namespaces
+from webhook.handover import Handover
 from webhook.logs import SharedLog
 from webhook.publisher import Publisher
-from webhook.secret import shared_certificates
+from webhook.secret import Store
 from webhook.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -41,11 +45,17 @@ class Server(BaseApplication):  # type: ignore[misc]
     """Creating one raises `KubeError` or `InvalidInput` if the webhook could not do its job."""
 
     def __init__(
-        self, credentials: Credentials, namespace: str, listener: socket.socket, workers: int
+        self,
+        credentials: Credentials,
+        store: Store,
+        listener: socket.socket,
+        workers: int,
+        overlap_seconds: float,
     ) -> None:
         self._credentials = credentials
-        self._namespace = namespace
-        self._certificates = shared_certificates(BlockingClient(credentials), namespace)
+        self._store = store
+        self._overlap_seconds = overlap_seconds
+        self._certificates = store.current(BlockingClient(credentials))
         self._options = _GUNICORN | {"bind": f"fd://{listener.detach()}", "workers": workers}
         super().__init__()
 
@@ -57,14 +67,15 @@ class Server(BaseApplication):  # type: ignore[misc]
         """Runs in each worker."""
         client = BlockingClient(self._credentials)
         namespaces = Namespaces(client)
-        settings = LiveSettings(client, self._namespace)
-        self._publisher = publisher = Publisher(
-            client, self._namespace, self._certificates, settings
-        )
-        watches = (namespaces.run, settings.run, publisher.watch, publisher.watch_validation)
-        for task in (*watches, publisher.run):
+        settings = LiveSettings(client, self._store.namespace)
+        # A worker that replaces another may start many renewals after the master read these.
+        with suppress(KubeError, InvalidInput):
+            self._certificates = self._store.current(client)
+        handover = Handover(self._certificates, self._overlap_seconds)
+        self._publisher = publisher = Publisher(client, self._store, handover, settings)
+        for task in (namespaces.run, settings.run, *publisher.tasks):
             gevent.spawn(_run_or_exit, task)
-        app = create_app(namespaces, settings, lambda: publisher.published, self._namespace)
+        app = create_app(namespaces, settings, publisher, self._store.namespace)
         # Spares the collector a walk through the imported modules in the middle of a burst.
         gc.freeze()
         return app

@@ -1,7 +1,10 @@
-"""gunicorn's gevent worker, with TLS from memory and a shutdown that skips idle connections.
+"""gunicorn's gevent worker, with TLS from memory and a shutdown that drops no call.
 
 gunicorn's own TLS reads its key from a file once, gives a handshake no deadline, and prints a
 traceback for each one that fails.
+
+The API server does not repeat a call that it sent on a connection just as we closed it. So after
+SIGTERM each connection is closed by its next answer, and idle ones only once calls have stopped.
 """
 
 import errno
@@ -9,8 +12,10 @@ import logging
 import os
 import socket
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import gevent
@@ -20,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _HANDSHAKE_SECONDS = 10
 _REQUEST_SECONDS = 30  # The longest that an API server can be set to wait for a webhook.
+_QUIET_SECONDS = 1
 
 
 def _hang_up() -> OSError:
@@ -33,8 +39,12 @@ class Worker(GeventWorker):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._idle: set[Any] = set()
+        self._last_call = 0.0
 
     def handle(self, listener: socket.socket, client: socket.socket, address: Any) -> None:
+        self._last_call = time.monotonic()
+        # gunicorn asks for this after the handshake, when SIGTERM may have closed the listener.
+        name = listener.getsockname()
         client.settimeout(_HANDSHAKE_SECONDS)
         try:
             with self._idling():
@@ -46,9 +56,10 @@ class Worker(GeventWorker):  # type: ignore[misc]
         except OSError:
             return
         else:
-            super().handle(listener, secured, address)
+            super().handle(SimpleNamespace(getsockname=lambda: name), secured, address)
 
     def handle_request(self, *args: Any) -> None:
+        self._last_call = time.monotonic()
         with gevent.Timeout(_REQUEST_SECONDS, _hang_up()):
             super().handle_request(*args)
 
@@ -61,7 +72,7 @@ class Worker(GeventWorker):  # type: ignore[misc]
     def notify(self) -> None:
         """gunicorn calls this each second, also while it drains after SIGTERM."""
         super().notify()
-        if not self.alive:
+        if not self.alive and time.monotonic() - self._last_call >= _QUIET_SECONDS:
             gevent.killall(list(self._idle), _hang_up())
 
     def handle_quit(self, *_: object) -> None:

@@ -16,6 +16,14 @@ settings: {}
 # Also render the Namespace, as install.yaml does. With helm install, use --create-namespace.
 renderNamespace: false
 
+# The webhook's TLS certificate. By default it makes and renews its own.
+certificates:
+  # Have cert-manager issue it. An empty issuerRef means a self-signed Issuer from this chart.
+  certManager: false
+  issuerRef: {}
+  # Or name a Secret of your own in the release's namespace, with ca.crt, tls.crt and tls.key.
+  secretName: ""
+
 scheduler:
   resources:
     requests: {cpu: 500m, memory: 512Mi}

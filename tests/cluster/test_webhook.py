@@ -246,6 +246,12 @@ def test_an_outage_stops_only_pods_that_are_corrals(cluster, namespace):
 def test_replicas_that_start_together_share_one_ca(cluster, namespace):
     cluster.webhook.stop()
     old = bundles(cluster)
+    blank = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
+    cluster.api.patch("ValidatingWebhookConfiguration", "corral", blank)
+    hooks = cluster.api.get(*CONFIGURATION)["webhooks"]
+    for hook in hooks:
+        del hook["clientConfig"]["caBundle"]
+    cluster.api.patch(*CONFIGURATION, {"webhooks": hooks})
     cluster.api.delete(*SECRET)
     port, kubeconfig = free_port(), cluster.kubeconfig_for("corral", install.WEBHOOK)
     serve = [sys.executable, "-c", "from webhook.cli import main; main()", "serve"]

@@ -21,10 +21,10 @@ class Webhook:
 
     def __init__(self):
         self.stored = {}
-        self.published = False
+        self.published = self.is_stuck = False
         self.namespaces = Namespaces(self)
         self.settings = LiveSettings(self, "corral")
-        app = create_app(self.namespaces, self.settings, lambda: self.published, "corral")
+        app = create_app(self.namespaces, self.settings, self, "corral")
         self.http = app.test_client()
 
     def request(self, method, path):
@@ -124,6 +124,11 @@ def test_it_is_alive_at_once_and_ready_only_when_synced_and_published():
     assert webhook.http.get("/readyz").status_code == 503
     webhook.published = True
     assert webhook.http.get("/readyz").status_code == 200
+
+
+def test_it_is_not_alive_while_its_certificate_loop_is_stuck(webhook):
+    webhook.is_stuck = True
+    assert webhook.http.get("/healthz").status_code == 503
 
 
 DEEP = json.dumps(review(new_pod(x="DEEP"))).replace('"DEEP"', "[" * 10**5 + "]" * 10**5)

@@ -61,6 +61,10 @@ metadata:
   labels:
     app.kubernetes.io/name: corral
     app.kubernetes.io/component: webhook
+  {{- with include "corral.externalSecret" . }}
+  annotations:
+    corral/external-secret: {{ quote . }}
+  {{- end }}
 webhooks:
   # Every pod of a managed namespace, less those that a node needs in order to become ready.
   - name: managed.pods.corral.internal

@@ -23,6 +23,13 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
+  {{- $external := include "corral.externalSecret" . }}
+  {{- if $external }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ quote $external }}]
+    verbs: [get, list, watch]
+  {{- else }}
   # Kubernetes cannot limit create by name.
   - apiGroups: [""]
     resources: [secrets]
@@ -30,4 +37,5 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [corral-webhook-certs]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
+  {{- end }}
