@@ -50,9 +50,6 @@ def serve(
     system_namespace: SystemNamespace = keys.SYSTEM_NAMESPACE,
     listen: Annotated[str, typer.Option(help="HOST:PORT to serve HTTPS on.")] = "127.0.0.1:9089",
     workers: Annotated[int, typer.Option(min=1, max=64, help="Worker processes.")] = 1,
-    external_secret: Annotated[
-        str, typer.Option(help="Serve from this Secret, which someone else fills and renews.")
-    ] = "",
     overlap_seconds: Annotated[
         int,
         typer.Option(
@@ -64,13 +61,12 @@ def serve(
     # urllib3 and ssl keep what they find at import, so the patch has to come first.
     monkey.patch_all()
     from core.kube.credentials import Credentials
-    from webhook.secret import Store
     from webhook.server import Server
 
     start_logging()
-    store = Store(namespace_name(system_namespace), external_secret)
+    namespace = namespace_name(system_namespace)
     listener = _bind(listen)
-    server = Server(Credentials(kubeconfig), store, listener, workers, overlap_seconds)
+    server = Server(Credentials(kubeconfig), namespace, listener, workers, overlap_seconds)
     log.info("serving on https://%s", listen)
     server.run()
 

@@ -11,6 +11,9 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn
 
+import gevent
+import gevent.event
+
 from core.kube.blocking import BlockingClient
 from core.kube.errors import ApiError, KubeError
 from core.kube.watch import Change, Watch
@@ -20,7 +23,14 @@ from webhook.caches import LiveSettings, follow
 from webhook.certificates import Certificates, server_context
 from webhook.handover import Handover
 from webhook.patches import add
-from webhook.registration import NAME, Registration, Validation, publish_bundle, publish_names
+from webhook.registration import (
+    BY_NAME,
+    NAME,
+    Registration,
+    Validation,
+    publish_bundle,
+    publish_names,
+)
 from webhook.review import Patch
 from webhook.secret import Secret, Store
 
@@ -54,6 +64,7 @@ class Publisher:
         self._fault = ""
         self._turned_at = time.monotonic()
         self._due = threading.Event()
+        self._store_changed = gevent.event.Event()
         settings.on_change = self._due.set
 
     @property
@@ -78,23 +89,29 @@ class Publisher:
                 wrote = self._turn()
             except KubeError as error:
                 log.warning("cannot keep the certificate and its caBundle current: %s", error)
+                time.sleep(_PAUSE_SECONDS)
+                self._due.wait(_RETRY_SECONDS)
                 self._due.set()
-                time.sleep(_RETRY_SECONDS)
             else:
                 time.sleep(_PAUSE_SECONDS if wrote else 0)
 
     def _watch_registration(self) -> NoReturn:
-        watch = Watch(Registration, field_selector=f"metadata.name={NAME}")
+        watch = Watch(Registration, field_selector=BY_NAME)
         follow(self._client, watch, partial(self._apply, Registration), self._warn_if_absent)
 
     def _watch_validation(self) -> NoReturn:
-        watch = Watch(Validation, field_selector=f"metadata.name={NAME}")
+        watch = Watch(Validation, field_selector=BY_NAME)
         self._client.follow(watch, partial(self._apply, Validation))
 
     def _watch_secret(self) -> NoReturn:
-        selector = f"metadata.name={self._store.name}"
-        watch = Watch(Secret, namespace=self._store.namespace, field_selector=selector)
-        self._client.follow(watch, lambda _: self._due.set())
+        while True:
+            self._store_changed.clear()
+            selector = f"metadata.name={self._store.name}"
+            watch = Watch(Secret, namespace=self._store.namespace, field_selector=selector)
+            watcher = gevent.spawn(self._client.follow, watch, lambda _: self._due.set())
+            gevent.wait([watcher, self._store_changed], count=1)
+            watcher.kill()
+            watcher.get()  # Raises if it had failed.
 
     def _apply(self, kind: type[Registration], change: Change) -> None:
         if isinstance(change, Observed) and isinstance(change.object, Registration):
@@ -112,6 +129,9 @@ class Publisher:
         """Says whether it wrote. The watch then brings the outcome, and with it another turn."""
         # Without the mutating one there is nothing to be ready for, and maybe an uninstall.
         found = dict(self._found) if Registration in self._found else {}
+        if found and (external := found[Registration].external_secret) != self._store.external:
+            self._store = Store(self._store.namespace, external)
+            self._store_changed.set()
         stored, date = self._read_secret(), datetime.now(UTC)
         bundles = [bundle for each in found.values() for bundle in each.bundles]
         before = self._handover.serving

@@ -5,14 +5,19 @@ One is `caBundle`. The other is the scheduler names in `matchConditions`, which 
 """
 
 import re
+from urllib.parse import quote
 
 import msgspec
 
+from core.kube.blocking import BlockingClient
 from core.model.objects import ApiObject, Value
 from webhook.patches import add
 from webhook.review import Patch
 
 NAME = "corral"
+BY_NAME = f"metadata.name={NAME}"
+# On the mutating configuration. With a flag, replicas would disagree during a rolling update.
+EXTERNAL_SECRET = "corral/external-secret"
 
 _NAMES_US = re.compile(r"(?<=\.spec\.schedulerName in )\[[^\]]*\]")
 
@@ -40,11 +45,21 @@ class Registration(ApiObject, frozen=True):
     def bundles(self) -> list[bytes]:
         return [hook.client_config.ca_bundle for hook in self.webhooks]
 
+    @property
+    def external_secret(self) -> str:
+        return self.metadata.annotations.get(EXTERNAL_SECRET, "")
+
 
 class Validation(Registration, frozen=True):
     """The hook for settings, which needs only its `caBundle`."""
 
     PLURAL = "validatingwebhookconfigurations"
+
+
+def read_configuration(client: BlockingClient, kind: type[Registration]) -> Registration:
+    """One with no hooks if there is none."""
+    found = client.request("GET", f"{kind.path()}?fieldSelector={quote(BY_NAME)}")["items"]
+    return msgspec.convert(found[0], kind) if found else kind()
 
 
 def publish_bundle(registration: Registration, ca_bundle: bytes) -> Patch:

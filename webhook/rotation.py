@@ -8,17 +8,12 @@ import time
 from collections.abc import Callable
 from enum import StrEnum
 
-import msgspec
-
 from core.kube.blocking import BlockingClient
-from core.kube.errors import ApiError
 from core.model.errors import InvalidInput
 from webhook.certificates import Certificates, read_pem, service_host
 from webhook.handover import trusts
-from webhook.registration import NAME, Registration, Validation
+from webhook.registration import NAME, Registration, Validation, read_configuration
 from webhook.secret import Store
-
-EXTERNAL_SECRET = "corral/external-secret"  # The chart puts it on the mutating configuration.
 
 _POLL_SECONDS = 0.5
 
@@ -42,8 +37,7 @@ def trust_in(certificates: Certificates, bundles: list[bytes]) -> Trust:
 class Installation:
     def __init__(self, client: BlockingClient, namespace: str) -> None:
         self._client = client
-        annotations = self._configurations()[0].metadata.annotations
-        self._store = Store(namespace, annotations.get(EXTERNAL_SECRET, ""))
+        self._store = Store.find(client, namespace)
 
     def status(self, say: Say) -> None:
         store = self._store
@@ -101,18 +95,7 @@ class Installation:
             time.sleep(_POLL_SECONDS)
 
     def _trust_in(self, certificates: Certificates) -> Trust:
-        bundles = [bundle for each in self._configurations() for bundle in each.bundles]
+        if not (bundles := read_configuration(self._client, Registration).bundles):
+            raise InvalidInput(f"MutatingWebhookConfiguration {NAME} does not exist")
+        bundles += read_configuration(self._client, Validation).bundles
         return trust_in(certificates, bundles)
-
-    def _configurations(self) -> list[Registration]:
-        """The mutating one, and then the validating one unless it was removed."""
-        found: list[Registration] = []
-        for kind in (Registration, Validation):
-            try:
-                stored = self._client.request("GET", kind.path(name=NAME))
-            except ApiError as error:
-                if error.status != 404 or kind is Registration:
-                    raise
-            else:
-                found.append(msgspec.convert(stored, kind))
-        return found

@@ -18,6 +18,7 @@ from core.kube.errors import ApiError
 from core.model.errors import InvalidInput
 from core.model.objects import ApiObject
 from webhook.certificates import Certificates, check, issue, service_host
+from webhook.registration import Registration, read_configuration
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,10 @@ class Store:
 
     namespace: str
     external: str = ""
+
+    @classmethod
+    def find(cls, client: BlockingClient, namespace: str) -> "Store":
+        return cls(namespace, read_configuration(client, Registration).external_secret)
 
     @property
     def name(self) -> str:

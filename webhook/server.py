@@ -47,15 +47,15 @@ class Server(BaseApplication):  # type: ignore[misc]
     def __init__(
         self,
         credentials: Credentials,
-        store: Store,
+        namespace: str,
         listener: socket.socket,
         workers: int,
         overlap_seconds: float,
     ) -> None:
         self._credentials = credentials
-        self._store = store
+        self._namespace = namespace
         self._overlap_seconds = overlap_seconds
-        self._certificates = store.current(BlockingClient(credentials))
+        self._read_certificates(BlockingClient(credentials))
         self._options = _GUNICORN | {"bind": f"fd://{listener.detach()}", "workers": workers}
         super().__init__()
 
@@ -67,21 +67,25 @@ class Server(BaseApplication):  # type: ignore[misc]
         """Runs in each worker."""
         client = BlockingClient(self._credentials)
         namespaces = Namespaces(client)
-        settings = LiveSettings(client, self._store.namespace)
+        settings = LiveSettings(client, self._namespace)
         # A worker that replaces another may start many renewals after the master read these.
         with suppress(KubeError, InvalidInput):
-            self._certificates = self._store.current(client)
+            self._read_certificates(client)
         handover = Handover(self._certificates, self._overlap_seconds)
         self._publisher = publisher = Publisher(client, self._store, handover, settings)
         for task in (namespaces.run, settings.run, *publisher.tasks):
             gevent.spawn(_run_or_exit, task)
-        app = create_app(namespaces, settings, publisher, self._store.namespace)
+        app = create_app(namespaces, settings, publisher, self._namespace)
         # Spares the collector a walk through the imported modules in the middle of a burst.
         gc.freeze()
         return app
 
     def tls(self) -> ssl.SSLContext:
         return self._publisher.tls
+
+    def _read_certificates(self, client: BlockingClient) -> None:
+        self._store = Store.find(client, self._namespace)
+        self._certificates = self._store.current(client)
 
 
 def _run_or_exit(task: Callable[[], object]) -> None:

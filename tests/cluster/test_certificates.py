@@ -42,9 +42,9 @@ class Pair:
         self.box, self.api, self.balancer = box, box.api, balancer
         self.replicas = {}
 
-    def start(self, *flags):
+    def start(self):
         port = free_port()
-        self.replicas[port] = self.box.start_webhook(port, [OVERLAP, *flags])
+        self.replicas[port] = self.box.start_webhook(port, [OVERLAP])
         self.balancer.ready.append(port)
 
     def stop(self, port):
@@ -181,20 +181,15 @@ def test_a_rotation_fails_no_admission_though_interrupted_and_with_one_replica_r
         assert float(value) == expires.timestamp()
 
 
-def test_a_deleted_secret_and_an_ageing_certificate_are_replaced_with_no_failed_admission(pair):
+def test_a_deleted_expired_or_ageing_secret_is_replaced_with_no_failed_admission(pair):
     old = pair.stored()
     with pair.under_load():
         pair.api.delete("Secret", SECRET, "corral")
         wait_for(lambda: pair.bundles() != {old}, "a new CA to be published")
-        ageing = pair.store(days_old=300)
-        assert pair.settle(ageing) != old
-
-
-def test_an_expired_certificate_is_replaced_before_any_replica_serves_it(pair):
-    old = pair.stored()
-    with pair.under_load():
-        expired = pair.store(days_old=400)
-        assert pair.settle(expired) != old
+        for days_old in (400, 300):
+            worn = pair.store(days_old)
+            wait_for(lambda worn=worn: pair.stored() != worn, "the Secret to be renewed")
+        pair.settle(old)
 
 
 def test_an_overwritten_bundle_is_repaired(pair):
@@ -222,21 +217,22 @@ def test_helm_upgrade_and_applying_the_manifests_again_keep_the_bundle(pair):
     assert (versions(), pair.bundles()) == (before, bundle)
 
 
-def test_a_rolling_update_to_an_operators_own_secret_fails_no_pod_creation(pair):
+def test_a_rolling_restart_fails_no_pod_creation(pair):
+    with pair.under_load():
+        for port in list(pair.replicas):
+            pair.start()
+            pair.stop(port)
+
+
+def test_an_operators_own_secret_is_taken_up_with_no_restart_and_never_written(pair):
     """It comes last, since it leaves the installation changed."""
     metadata = {"name": "theirs", "namespace": "corral"}
     pair.api.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
-    first = pair.store(name="theirs")
+    replica, _ = pair.replicas.values()
     with pair.under_load():
         upgrade(pair.box, "--set=certificates.secretName=theirs")
-        pod = pair.api.get("Deployment", install.WEBHOOK, "corral")["spec"]["template"]["spec"]
-        for port in list(pair.replicas):
-            pair.start(*(arg for arg in pod["containers"][0]["args"] if "secret" in arg))
-            pair.stop(port)
-        replica, _ = pair.replicas.values()
-        pair.api.patch("Secret", "theirs", {"data": {"tls.key": b"damaged"}}, "corral")
-        wait_for(lambda: "keeping the last good" in replica.log.read_text(), "a warning")
-        second = pair.store(days_old=300, name="theirs")
-        assert pair.settle(first, "theirs") == second
+        wait_for(lambda: "corral/theirs: ca.crt is missing" in replica.log.read_text(), "a warning")
+        ageing = pair.store(days_old=300, name="theirs")
+        assert pair.settle(name="theirs") == ageing
     printed, status = pair.run_certs("rotate")
     assert (status, "renew it there" in printed) == (1, True)

@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from tests.manifests.chart import CHART, HelmError, helm
+from webhook.registration import EXTERNAL_SECRET
 
 
 def rendered(*values):
@@ -10,7 +11,7 @@ def rendered(*values):
     return {
         each["kind"]: each
         for each in documents
-        if each and each["metadata"]["name"] == "corral-webhook"
+        if each and each["metadata"]["name"] in ("corral", "corral-webhook")
     }
 
 
@@ -19,8 +20,8 @@ def test_cert_manager_fills_a_secret_that_the_webhook_may_only_read():
     spec = objects["Certificate"]["spec"]
     assert spec["dnsNames"] == ["corral-webhook.batch.svc"]
     assert spec["issuerRef"] == {"name": objects["Issuer"]["metadata"]["name"]}
-    [container] = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
-    assert f"--external-secret={spec['secretName']}" in container["args"]
+    annotations = objects["MutatingWebhookConfiguration"]["metadata"]["annotations"]
+    assert annotations[EXTERNAL_SECRET] == spec["secretName"]
     [rule] = [each for each in objects["Role"]["rules"] if "secrets" in each["resources"]]
     assert rule["resourceNames"] == [spec["secretName"]]
     assert rule["verbs"] == ["get", "list", "watch"]

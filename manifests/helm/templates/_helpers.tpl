@@ -73,9 +73,6 @@ containers:
     args:
       - --system-namespace={{ .root.Release.Namespace }}
       - --listen=0.0.0.0:{{ .port }}
-      {{- with and (eq .component "webhook") (include "corral.externalSecret" .root) }}
-      - --external-secret={{ . }}
-      {{- end }}
     ports:
       - name: {{ .scheme }}
         containerPort: {{ .port }}
