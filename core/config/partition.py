@@ -110,9 +110,13 @@ class Rule:
 
 @dataclass(frozen=True, slots=True)
 class NodeSorting:
-    # Empty if the file sets none, which acts as `fair`.
+    # Empty if the file sets none, which acts as `fair` once devices are packed.
     policy: Literal["", "fair", "binpacking"] = ""
     weights: Mapping[str, float] = field(default_factory=lambda: {"cpu": 1.0, "memory": 1.0})
+
+    @property
+    def packs_devices(self) -> bool:
+        return not self.policy
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """`queues.yaml`, from its text to a `Partition`. Any error refuses the whole file."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -106,7 +106,8 @@ def _node_sorting(fields: Fields) -> NodeSorting:
             note_spelling(written, name, place)
         except InvalidInput as error:
             place.error(str(error))
-    return replace(sorting, weights=weights) if weights else sorting
+    # Weights alone set a policy too, and its type is YuniKorn's default.
+    return NodeSorting(sorting.policy or "fair", weights) if weights else sorting
 
 
 def _policy(node: Node) -> Any:

@@ -31,6 +31,7 @@ from core.model.reasons import Reason, Refusal
 from core.model.shapes import Shapes
 from core.model.tracked import Awaited, Purpose, TrackedPod, current_request
 from core.placement.holds import Hold
+from core.placement.mix import Mix
 
 _LONGEST_BACKOFF_SECONDS = 10
 
@@ -46,6 +47,7 @@ class Roster:
         self._timers = timers
         self._actions = actions
         self._shapes = Shapes()
+        self._mix = books.cluster.index(Mix)
         self.volumes = VolumeWaits(
             books,
             waiting,
@@ -97,6 +99,7 @@ class Roster:
     def forget(self, uid: str) -> None:
         if tracked := self.pods.pop(uid, None):
             self.volumes.forget(tracked)
+            self._mix.drop(tracked)
             self._timers.cancel(tracked)
             self._waiting.discard(tracked)
             self._hold_room(tracked, wanted=False)
@@ -211,6 +214,7 @@ class Roster:
         if pod is not tracked.pod:
             tracked.pod, tracked.shape = pod, self._shapes.of(pod)
         tracked.request = current_request(pod, tracked.shape)
+        self._mix.put(tracked)
         tracked.is_leaving |= bool(pod.metadata.deletion_timestamp)
         if not node and not pod.is_ready_to_place:
             self.membership.leave(tracked)

@@ -66,7 +66,7 @@ def _kube_scheduler(plane, kubeconfig):
         # A negative rate turns the client's limiter off.
         "clientConnection": {"kubeconfig": str(kubeconfig), "qps": -1},
         # Under Corral's name, so that both are given the very same pods.
-        "profiles": [{"schedulerName": "corral"}],
+        "profiles": [{"schedulerName": "corral", **plane.scene.peer_profile}],
     }
     path = plane.box.dir / "bench-kube-scheduler.json"
     path.write_text(json.dumps(config))

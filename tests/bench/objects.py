@@ -10,6 +10,7 @@ ZONES = ("zone-a", "zone-b", "zone-c")
 MACHINES = (("m.8xlarge", 32, 128), ("m.16xlarge", 64, 256), ("c.24xlarge", 96, 192))
 LARGEST_JOB = 400
 MACHINE = "node.kubernetes.io/instance-type"
+GPU = "nvidia.com/gpu"
 JOB_NAME = "batch.kubernetes.io/job-name"
 APP_ID = "yunikorn.apache.org/app-id"
 
@@ -19,7 +20,7 @@ class Scene:
     """What a cluster holds before a contender starts, and the `arrivals` created while it runs.
 
     `controllers` names those of Kubernetes that run too, and `ceiling` the ceiling's style.
-    `hopeless` counts the pods that can get no node.
+    `hopeless` counts the pods that can get no node. `peer_profile` adds to kube-scheduler's.
     """
 
     nodes: list
@@ -31,6 +32,7 @@ class Scene:
     controllers: str = ""
     ceiling: str = "bind"
     hopeless: int = 0
+    peer_profile: dict = field(default_factory=dict)
 
     @property
     def provisions(self):

@@ -3,7 +3,7 @@
 A scene function takes a seeded random generator and `scaled`, which shrinks a count by --scale.
 """
 
-from tests.bench import gangs, objects, preemption, queues, ruled, storage
+from tests.bench import gangs, gpus, objects, preemption, queues, ruled, storage
 from tests.bench.admission import Admission
 from tests.bench.backlog import Backlog
 from tests.bench.idle import Idle
@@ -70,6 +70,7 @@ WORKLOADS = (
         "waiting-claims", "a WaitForFirstConsumer claim each", storage.waiting_claims, speedup=2
     ),
     Backlog("crowded", "plain pods beside 20,000 with anti-affinity", ruled.crowded, share=0.8),
+    Backlog("gpus", "5,000 GPU nodes, 10,000 pods", gpus.on_gpu_nodes, share=0.9),
     Backlog("queues", "1,000 leaves, 200 users, 5,000 applications", queues.large_tree, share=0.9),
     queues.Blocked("blocked", "one pod beside 50,000 over quota", queues.blocked_backlog),
     queues.Reload("reload", "the large tree changed under load", queues.reloaded_tree),

@@ -1,6 +1,7 @@
 """What makes one feasible node better than another, one a file.
 
-A score gives each row 0 to 100, scaled over the candidates, or `None` if it has no opinion.
+A score gives each row 0 to 100, scaled over the candidates, or `None` if it has no opinion. One
+that has a tier to itself may use any scale from 0 up.
 """
 
 from collections.abc import Callable
@@ -8,12 +9,22 @@ from collections.abc import Callable
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask, Scores
-from core.placement.scores import default_spread, node_affinity, pod_affinity, spread, taints
+from core.placement.scores import (
+    default_spread,
+    fragmentation,
+    keep_off,
+    node_affinity,
+    pod_affinity,
+    spread,
+    taints,
+)
 
 Score = Callable[[Cluster, TrackedPod, Mask], Scores | None]
 
 # Each tier only settles the ties of the one before. The weights are kube-scheduler's.
 TIERS: tuple[dict[Score, int], ...] = (
     {taints.score: 3, node_affinity.score: 2, pod_affinity.score: 2, spread.score: 2},
+    {keep_off.score: 1},
     {default_spread.score: 1},
+    {fragmentation.score: 1},
 )

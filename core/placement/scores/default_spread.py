@@ -4,6 +4,7 @@ It is skipped when nodes are packed, and for pods that ask for devices, where sp
 what is left on each node.
 """
 
+from core.model.accelerators import accelerators_in
 from core.model.objects import ApiObject
 from core.model.pods import SpreadConstraint
 from core.model.queries import CONTROLLER, Query, facts_of, peers_in
@@ -52,7 +53,7 @@ class _Services(Index):
 def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
     if cluster.sorting.policy == "binpacking" or pod.shape.spec.topology_spread_constraints:
         return None
-    if any("/" in name for name in pod.request):
+    if accelerators_in(pod.request) or pod.shape.spec.resource_claims:
         return None
     shared = cluster.index(_Services).labels_selected(pod)
     # The same controller stands in for that controller's selector, which saves three watches.
