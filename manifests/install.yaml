@@ -260,10 +260,8 @@ metadata:
     app.kubernetes.io/component: scheduler
   namespace: "corral"
 spec:
-  # Two schedulers would hand out the same room, so the old one stops before the new one starts.
-  replicas: 1
-  strategy:
-    type: Recreate
+  # A leader and a warm standby.
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/name: corral

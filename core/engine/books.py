@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from types import TracebackType
 
-from core.model.resources import MAX_AMOUNT, add_to
+from core.engine.audit import audit_steps
 from core.model.tracked import Purpose, TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.holds import Hold, Holds
@@ -49,41 +49,7 @@ class Books:
 
     def audit(self, pods: Collection[TrackedPod]) -> list[str]:
         """Count everything again from the pods, and name each total that differs."""
-        nodes: dict[str, dict[str, int]] = {}
-        for pod in pods:
-            if pod.node:
-                add_to(nodes.setdefault(pod.node, {}), pod.request)
-        table = self.cluster.table
-        totals = [(a.title, a.used, total) for a, total in self.ledger.recount(pods).items()]
-        totals += self._recount_transit(pods)
-        totals += [
-            (f"node {r.name}", r.used, nodes.get(r.name, {})) for r in table.by_name.values()
-        ]
-        found = [
-            f"{what}: the books say {kept}, a recount {recount}"
-            for what, kept, recount in totals
-            if kept != recount
-        ]
-        found += [
-            f"node {row.name}: its column for {name} is stale"
-            for row in table.by_name.values()
-            for name in row.allocatable
-            if table.free(name)[row.index] != max(0, min(row.free(name), MAX_AMOUNT))
-        ]
-        return found
-
-    def _recount_transit(
-        self, pods: Collection[TrackedPod]
-    ) -> list[tuple[str, dict[str, int], dict[str, int]]]:
-        leaving: dict[str, int] = {}
-        promised: dict[str, int] = {}
-        for pod in pods:
-            if pod.queue and pod.node and pod.is_leaving:
-                add_to(leaving, pod.request)
-            elif pod.queue and pod.has_claim and self.holds.get(pod):
-                add_to(promised, pod.request)
-        root = self.ledger.tree.root.account
-        return [("leaving", root.leaving, leaving), ("promised", root.promised, promised)]
+        return list(filter(None, audit_steps(self.cluster, self.ledger, pods)))
 
 
 class Trial:

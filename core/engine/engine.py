@@ -5,9 +5,11 @@ no locks. Watches have no order among themselves, so any object may be seen befo
 """
 
 from collections import Counter
+from collections.abc import Iterator
 
 from core.config.guarantees import GuaranteeAlarm
 from core.config.keeper import Keeper
+from core.engine.audit import audit_steps
 from core.engine.books import Books
 from core.engine.choosing import nodes_open_to
 from core.engine.daemons import Daemons
@@ -171,6 +173,17 @@ class Engine:
         """Where the books disagree with a recount. Anything here is a bug in Corral."""
         self._catch_up()
         return self._books.audit(self._roster.pods.values())
+
+    def audit_in_steps(self) -> Iterator[str]:
+        """The same among empty strings, at each of which other calls may come in between."""
+        self._catch_up()
+        return audit_steps(self._cluster, self._books.ledger, self._roster.pods.values())
+
+    def set_dormant(self, *, dormant: bool) -> None:
+        """A standby's orders are dropped, so its engine must not act on pods that have a node."""
+        self._roster.gangs.set_dormant(dormant=dormant)
+        self._roster.quota_cuts.is_dormant = dormant
+        self._roster.quota_cuts.touch(self._books.ledger.tree)
 
     def _catch_up(self) -> None:
         if self._early is not None:

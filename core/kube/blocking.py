@@ -43,6 +43,14 @@ class BlockingClient:
         except ValueError as error:
             raise Unreachable(f"{self._credentials.server} did not answer in JSON") from error
 
+    def send(self, request: Request) -> bytes | KubeError:
+        """The body of a successful reply, or what went wrong."""
+        try:
+            with self._open(request) as reply:
+                return reply.read()
+        except KubeError as error:
+            return error
+
     def follow(self, watch: Watch, deliver: Callable[[Change], object]) -> NoReturn:
         """Deliver every change for ever, through any fault."""
         while True:

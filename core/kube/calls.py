@@ -21,6 +21,7 @@ class Request:
     deadline_seconds: float  # The transport gives up on a server that is silent for this long.
     body: bytes | None = None
     content_type: str = JSON
+    open_seconds: float | None = None  # A shorter limit, until the answer begins.
 
 
 @dataclass(frozen=True, slots=True)

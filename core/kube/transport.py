@@ -6,9 +6,10 @@ import ssl
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from core.kube.calls import CONNECT_SECONDS, Request
@@ -25,11 +26,27 @@ _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 
 
+class _Connector(aiohttp.TCPConnector):
+    """Asks whether a write may start as late as it can: connecting can take seconds."""
+
+    def __init__(self, may_write: Callable[[], bool]) -> None:
+        super().__init__(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS)
+        self._may_write = may_write
+
+    async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(req, *args, **kwargs)
+        if req.method != "GET" and not self._may_write():
+            connection.release()
+            raise Unreachable("the Lease was not renewed in time", sent=False)
+        return connection
+
+
 class Transport:
     def __init__(self, credentials: Credentials) -> None:
+        self.may_write: Callable[[], bool] = lambda: True
         self._credentials = credentials
-        self._watches = _session()
-        self._writes = _session()
+        self._watches = self._session()
+        self._writes = self._session()
         self._refreshing: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -75,8 +92,11 @@ class Transport:
     async def _advance(
         self, watch: Watch, deliver: Deliver, heard: Callable[[], None] = lambda: None
     ) -> None:
+        request = watch.request(time.monotonic())
         try:
-            async with await self._open(self._watches, watch.request(time.monotonic())) as reply:
+            async with asyncio.timeout(request.open_seconds):
+                reply = await self._open(self._watches, request)
+            async with reply:
                 chunk = b""
                 while True:
                     for change in watch.feed(chunk):
@@ -128,13 +148,12 @@ class Transport:
             sent=not isinstance(error, _NOT_CONNECTED),
         )
 
-
-def _session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        read_bufsize=_READ_BUFFER_BYTES,
-    )
+    def _session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=_Connector(lambda: self.may_write()),  # noqa: PLW0108 (it is set later)
+            cookie_jar=aiohttp.DummyCookieJar(),
+            read_bufsize=_READ_BUFFER_BYTES,
+        )
 
 
 @cache

@@ -34,6 +34,8 @@ _LIST_SECONDS = 70  # The API server gives up after 60.
 # Bookmarks are not promised, so only silence past the watch's own end shows a dead connection.
 _WATCH_SECONDS = (120, 240)
 _GRACE_SECONDS = 15
+_OPEN_SECONDS = 5  # For this long, a watch that has not opened yet still counts as current.
+_REPLAY_SECONDS = 1  # The shortest watch that can be asked for.
 _BACKOFF = Backoff(0.8, 30)
 _STEADY_SECONDS = 10  # A request that lasted this long ends a run of failures.
 _MAX_LINE_BYTES = 64 * 2**20
@@ -92,6 +94,7 @@ class Watch:
         self.kind = kind
         self.synced = False
         self.current = False
+        self.is_catching_up = False
         self._path = kind.path(namespace)
         self._selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._random = random or Random()
@@ -103,13 +106,32 @@ class Watch:
         self._buffer = bytearray()
         self._asked_at = 0.0
         self._failures = 0
+        self._goal = ""  # The version to catch up with, once it is known.
+        self._asked_from = ""
+
+    def catch_up(self) -> None:
+        """Set `is_catching_up` until all that is stored by now has been delivered.
+
+        The transport must abandon its request. A relist would take far too long on a large
+        cluster, so a list of one object gives the present version instead, and brings the server's
+        cache up to it. Short watches follow, until one reaches that version or ends empty.
+        """
+        self.is_catching_up = True
+        self._goal = self._next_page = ""
+
+    @property
+    def _seeks_goal(self) -> bool:
+        return self.is_catching_up and bool(self._version) and not self._goal
 
     def request(self, now: float) -> Request:
-        self._asked_at = now
+        self._asked_at, self._asked_from = now, self._version
         self._buffer = bytearray()
         query: dict[str, object]
-        if self._version:
-            seconds = self._random.randint(*_WATCH_SECONDS)
+        if self._seeks_goal:
+            deadline, query = _LIST_SECONDS, {"limit": 1}
+        elif self._version:
+            is_replay = self.is_catching_up
+            seconds = _REPLAY_SECONDS if is_replay else self._random.randint(*_WATCH_SECONDS)
             deadline = seconds + _GRACE_SECONDS
             query = {
                 "watch": "true",
@@ -121,27 +143,34 @@ class Watch:
             deadline = _LIST_SECONDS
             query = {"limit": _PAGE_SIZE, "continue": self._next_page}
         given = {name: value for name, value in (query | self._selectors).items() if value}
-        return Request("GET", f"{self._path}?{urlencode(given)}", deadline)
+        opening = _OPEN_SECONDS if self.current else None
+        return Request("GET", f"{self._path}?{urlencode(given)}", deadline, open_seconds=opening)
 
     def feed(self, chunk: bytes) -> Iterator[Change]:
         self._buffer += chunk
-        if not self._version:
+        if not self._version or self._seeks_goal:
             return
         self.current = True
         if b"\n" in chunk:
             *lines, self._buffer = self._buffer.split(b"\n")
             for line in lines:
                 yield from self._read_line(line)
+            self._check_goal()
         elif len(self._buffer) > _MAX_LINE_BYTES:
             raise self._garbled("a line has no end")
 
     def ended(self, now: float) -> Iterator[Change]:
         if not self._version:
             yield from self._read_page()
+        elif self._seeks_goal:
+            self._goal = self._salvage(_Page, msgspec.Raw, self._buffer).metadata.resource_version
+            self._check_goal()
         elif now - self._asked_at < 1:
             raise Unreachable("the API server closed the watch at once")
         else:
             self._failures = 0
+            if self._version == self._asked_from:
+                self.is_catching_up = False
 
     def failed(self, error: KubeError, now: float) -> float:
         """Take note of a failure, and say for how many seconds to pause."""
@@ -156,6 +185,11 @@ class Watch:
         verb = "watching" if self._version else "listing"
         log.warning("%s %s again in %.1f s: %s", verb, self.kind.PLURAL, pause, error)
         return pause
+
+    def _check_goal(self) -> None:
+        """Versions are decimal numbers."""
+        if self._goal and (len(self._version), self._version) >= (len(self._goal), self._goal):
+            self.is_catching_up = False
 
     def _read_page(self) -> Iterator[Change]:
         body, self._buffer = self._buffer, bytearray()
@@ -174,6 +208,7 @@ class Watch:
             self._unlisted = set()
             self._version = page.metadata.resource_version
             self.synced = self.current = True
+            self.is_catching_up = False
 
     def _read_line(self, line: bytearray) -> Iterator[Change]:
         try:

@@ -50,7 +50,7 @@ def condition(say: SayWhy, now: float) -> Request:
         "observedGeneration": meta.generation,
     }
     if before is None or before.status != "False":
-        said["lastTransitionTime"] = _time(now, "seconds")
+        said["lastTransitionTime"] = timestamp(now, "seconds")
     notes = {"metadata": {"annotations": say.annotations}} if say.annotations else {}
     nominee = {} if say.nominee is None else {"nominatedNodeName": say.nominee or None}
     return patch(Patch(say.pod, {**notes, "status": {"conditions": [said], **nominee}}, "status"))
@@ -67,7 +67,7 @@ def disruption(order: Delete, now: float) -> Request:
         "status": "True",
         "reason": "PreemptionByScheduler",
         "message": order.disruption,
-        "lastTransitionTime": _time(now, "seconds"),
+        "lastTransitionTime": timestamp(now, "seconds"),
     }
     body = {"metadata": {"uid": order.pod.metadata.uid}, "status": {"conditions": [said]}}
     return _request("PATCH", f"{_path(order.pod)}/status", body, STRATEGIC_MERGE)
@@ -103,7 +103,7 @@ def event(notify: Notify, now: float, *, serial: int, count: int, instance: str)
     meta = about.metadata
     namespace = meta.namespace or "default"
     name = f"{meta.name[:_NAME_CHARACTERS].rstrip('.-')}.{int(now * 1000):x}{serial:x}"
-    time = _time(now, "microseconds")
+    time = timestamp(now, "microseconds")
     body = {
         "apiVersion": "events.k8s.io/v1",
         "kind": "Event",
@@ -137,5 +137,5 @@ def _path(target: ApiObject) -> str:
     return target.path(target.metadata.namespace, target.metadata.name)
 
 
-def _time(now: float, precision: str) -> str:
+def timestamp(now: float, precision: str) -> str:
     return datetime.fromtimestamp(now, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

@@ -1,6 +1,6 @@
 """Which application each of our pods is in, and what each application and account has used."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 
 from core.config.partition import DEFAULT_PARTITION, Partition
@@ -8,7 +8,7 @@ from core.model.reasons import Refusal
 from core.model.resources import Amounts, add_to
 from core.model.tracked import TrackedPod
 from core.model.users import User
-from core.queues.accounts import APPLICATIONS, Account
+from core.queues.accounts import APPLICATIONS
 from core.queues.applications import Application, Key
 from core.queues.limits import Limits
 from core.queues.order import Order
@@ -101,19 +101,6 @@ class Ledger:
                 topics = frozenset((account, application))
                 return replace(account.refusal(name, demand[name], promised, asker), topics=topics)
         return None
-
-    def recount(self, pods: Iterable[TrackedPod]) -> dict[Account, dict[str, int]]:
-        """What each account should hold, worked out from the charged pods alone."""
-        totals: dict[Account, dict[str, int]] = {queue.account: {} for queue in self.tree}
-        totals |= {limit: {} for each in self.applications.values() for limit in each.limits}
-        counted: set[Application] = set()
-        for pod in pods:
-            if pod.node and (application := self.application_of.get(pod)):
-                extra = {} if application in counted else {APPLICATIONS: 1}
-                counted.add(application)
-                for account in application.accounts:
-                    add_to(totals[account], {**pod.request, **extra})
-        return totals
 
     def _count_promise(self, leaf: Queue, request: Amounts, sign: int) -> None:
         for account in (queue.account for queue in leaf.lineage):

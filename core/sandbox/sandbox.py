@@ -194,7 +194,12 @@ class Sandbox:
         return process
 
     def start_scheduler(self, kubeconfig: Path | None = None, flags: Sequence[str] = ()) -> Process:
-        """Each call starts another replica, on a port of its own."""
+        """Each call starts another replica, on a port of its own.
+
+        If none is running, the new one is spared the wait for a killed leader's Lease to expire.
+        """
+        if not any(each.name == install.SCHEDULER and each.running for each in self.processes):
+            self.api.delete("Lease", "", SYSTEM_NAMESPACE)
         port = free_port()
         kubeconfig = kubeconfig or self.kubeconfig_for(SYSTEM_NAMESPACE, install.SCHEDULER)
         argv = [*_python("core.cli.main"), "scheduler", *_server_flags(kubeconfig, port), *flags]

@@ -30,6 +30,17 @@ class _SchedulerCollector(Collector):
             "1 while every watch is up to date. Nothing is decided otherwise.",
             int(self._scheduler.is_current),
         )
+        yield GaugeMetricFamily(
+            "corral_leader",
+            "1 while this replica holds the Lease and may write.",
+            int(self._scheduler.is_leader),
+        )
+        yield CounterMetricFamily("corral_audits", "Audits of the books.", self._scheduler.audits)
+        yield CounterMetricFamily(
+            "corral_audit_drifts",
+            "Audits that found the books wrong, after which they were rebuilt. Each is a bug.",
+            self._scheduler.rebuilds,
+        )
         yield from self._writes()
         # Half a list would read as a cluster that has lost its nodes.
         if self._scheduler.synced:

@@ -6,20 +6,22 @@ import logging
 import os
 import signal
 import socket
+import uuid
 
 import uvloop
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
-from core.engine.engine import Engine
+from core.kube.blocking import BlockingClient
 from core.kube.credentials import Credentials
 from core.kube.errors import KubeError
-from core.kube.outbox import Outbox
+from core.kube.lease import Lease
 from core.kube.transport import Transport
 from core.logs import start_logging
 from core.model.errors import InvalidInput
 from core.server import sources
-from core.server.scheduler import Scheduler
+from core.server.elector import Elector
+from core.server.scheduler import LeaseLost, Scheduler
 from core.server.web import application
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,9 @@ def serve(credentials: Credentials, system_namespace: str, host: str, port: int)
         uvloop.run(_run(credentials, system_namespace, host, port))
     except (InvalidInput, KubeError):
         raise
+    except LeaseLost as loss:
+        log.warning("stopping, because the Lease is lost: %s", loss)
+        return 1
     except Exception:
         # The books may be wrong now. A restart rebuilds them from the cluster.
         log.exception("stopping because of a bug in Corral")
@@ -55,8 +60,10 @@ def _is_our_business(record: logging.LogRecord) -> bool:
 
 async def _run(credentials: Credentials, system_namespace: str, host: str, port: int) -> None:
     async with Transport(credentials) as transport:
-        outbox = Outbox(instance=socket.gethostname())
-        scheduler = Scheduler(Engine(), outbox, transport, sources.watches(system_namespace))
+        name = socket.gethostname()
+        lease = Lease(system_namespace, f"{name}_{uuid.uuid4()}")
+        elector = Elector(lease, BlockingClient(credentials))
+        scheduler = Scheduler(transport, elector, name, lambda: sources.watches(system_namespace))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, scheduler.stop)
         runner = web.AppRunner(application(scheduler, host), access_log=None, shutdown_timeout=1)

@@ -1,68 +1,116 @@
-"""The loop that joins watches, engine and outbox.
+"""The loop that carries out what the pilot decides, with sockets and real clocks.
 
-Everything runs on one event loop, and nothing polls: a step follows a watched change, a reply,
-or a time that the engine or the outbox asked for.
+Everything but the Lease runs on one event loop, and nothing there polls: a step follows a watched
+change, a reply, or a time that the pilot asked for.
 """
 
 import asyncio
 import gc
 import logging
 import time
-from collections.abc import Coroutine
+from collections import Counter
+from collections.abc import Callable, Coroutine
 from math import inf
 from typing import Any
 
 from core.engine.engine import Engine
 from core.kube.calls import Request
-from core.kube.deliveries import Delivery, Kind
+from core.kube.deliveries import Delivery, Kind, Outcome
+from core.kube.errors import status_of
 from core.kube.outbox import Outbox
 from core.kube.transport import Transport
-from core.kube.watch import Change, Watch
-from core.model.actions import Log
+from core.kube.watch import Watch
 from core.server import sources
+from core.server.elector import Elector
+from core.server.pilot import HARMLESS, Pilot
 
 log = logging.getLogger(__name__)
 
-# A decision ages while its bind waits, so the engine is kept only just ahead of the API server.
-_SLICE = 64
-_FEW_BINDS = 16
-# A resumed watch replays what was missed and does not say when it has, so it is given a moment.
-_CATCH_UP_SECONDS = 0.5
 _SHORTEST_TIMER_SECONDS = 0.002  # The loop's clock counts whole milliseconds.
 
 
+class LeaseLost(Exception):
+    """Another scheduler may be leading, so what this one had planned is void."""
+
+
 class Scheduler:
+    """A rebuild replaces `engine`, `outbox` and `watches`, so keep no reference to them."""
+
     def __init__(
-        self, engine: Engine, outbox: Outbox, transport: Transport, watches: list[Watch]
+        self,
+        transport: Transport,
+        elector: Elector,
+        instance: str,
+        new_watches: Callable[[], list[Watch]],
     ) -> None:
-        self.engine = engine
-        self.outbox = outbox
-        self.watches = watches
-        self.synced = False
+        self.rebuilds = 0
         self._transport = transport
+        self._elector = elector
+        self._lease = elector.lease
+        self._instance = instance
+        self._new_watches = new_watches
+        self._outcomes: Counter[tuple[Kind, Outcome]] = Counter()
+        self._earlier_audits = 0
+        self._pilot = self._new_pilot()
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[None] = self._loop.create_future()
+        self._drifted = asyncio.Event()
+        self._electing: asyncio.Task[None] | None = None
         self._readers: set[asyncio.Task[None]] = set()
         self._writers: dict[asyncio.Task[None], Kind] = {}
         self._stepping = False
-        self._caught_up_at = -inf
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = inf
+        transport.may_write = lambda: self.is_leader
+
+    @property
+    def engine(self) -> Engine:
+        return self._pilot.engine
+
+    @property
+    def outbox(self) -> Outbox:
+        return self._pilot.outbox
+
+    @property
+    def watches(self) -> list[Watch]:
+        return self._pilot.watches
+
+    @property
+    def synced(self) -> bool:
+        return self._pilot.synced
+
+    @property
+    def audits(self) -> int:
+        return self._earlier_audits + self._pilot.auditor.audits
 
     @property
     def is_current(self) -> bool:
-        """Whether it knows the cluster well enough to decide. Half a relist would not do."""
-        return not self._ended.done() and all(watch.current for watch in self.watches)
+        return not self._ended.done() and self.synced and self._pilot.is_current
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether it holds the Lease, and has renewed it lately enough to write."""
+        return self._lease.may_write(time.monotonic())
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._elector.is_stuck
 
     async def run(self) -> None:
-        """Schedule until `stop`. Raises `KubeError` if the first list fails, or any bug."""
-        self._read(self._start())
+        """Until `stop`. Raises `LeaseLost`, `KubeError` if a first call fails, or any bug."""
+        scheduling = self._spawn(self._schedule())
         try:
             await self._ended
         finally:
+            scheduling.cancel()
             await self._drain()
+            # Only now is all that we wrote there for the next leader to read.
+            self._lease.resign(release=time.monotonic() >= self._pilot.in_doubt_until)
+            self._elector.nudge()
+            await asyncio.wait([scheduling, self._electing or scheduling])
 
     def stop(self, error: BaseException | None = None) -> None:
+        self._pilot.close()
         if self._ended.done():
             return
         if error:
@@ -70,28 +118,83 @@ class Scheduler:
         else:
             self._ended.set_result(None)
 
-    async def _start(self) -> None:
+    def _new_pilot(self) -> Pilot:
+        outbox = Outbox(self._instance)
+        outbox.outcomes = self._outcomes
+        watches, now = self._new_watches(), time.monotonic()
+        return Pilot(Engine(), outbox, watches, self._lease, now=now, reopen_watches=self._follow)
+
+    async def _schedule(self) -> None:
+        await self._read_lease()
+        self._electing = self._spawn(self._elect())
+        # Made after the Lease was read, so that one that was free spares the catching up.
+        self._pilot = self._new_pilot()
+        while True:
+            await self._load()
+            await self._drifted.wait()
+            await self._discard_books()
+
+    async def _read_lease(self) -> None:
+        """A scheduler that could never lead must fail at once, and say why."""
+        while True:
+            reply = await self._transport.send(self._lease.request(time.monotonic(), time.time()))
+            if (error := self._lease.settle(reply, time.monotonic())) is None:
+                return
+            if status_of(error) != 429:
+                raise error
+            await asyncio.sleep(self._lease.wake_at - time.monotonic())
+
+    async def _elect(self) -> None:
+        await asyncio.to_thread(
+            self._elector.run, lambda: self._loop.call_soon_threadsafe(self._wake)
+        )
+        if self._lease.loss:
+            for task in self._writers:
+                task.cancel()
+            raise LeaseLost(self._lease.loss)
+
+    async def _load(self) -> None:
         began = time.monotonic()
-        await sources.load(self._transport, self.watches, self.engine.apply)
+        await sources.load(self._transport, self.watches, self._pilot.deliver)
         # What was just loaded is most of the heap, and the collector need not walk it again.
         gc.freeze()
-        self.synced = True
         log.info("listed the cluster in %.1f s", time.monotonic() - began)
-        for watch in self.watches:
-            self._read(self._transport.follow(watch, self._deliver, self._wake))
+        self._follow()
         self._wake()
 
-    async def _drain(self) -> None:
-        """Hear the end of binds in flight, so that the next scheduler's list includes them."""
-        others = [task for task, kind in self._writers.items() if kind is not Kind.BIND]
-        for task in (*self._readers, *others):
-            task.cancel()
-        await asyncio.gather(*self._readers, *self._writers, return_exceptions=True)
+    async def _discard_books(self) -> None:
+        """As in a handover, the next list must include whatever these books had ordered."""
+        self.rebuilds += 1
+        drift = self._pilot.auditor.drift
+        log.error("rebuilding the books, which a bug in Corral has made wrong: %s", drift)
+        await self._drain()
+        await asyncio.sleep(max(0, self._pilot.in_doubt_until - time.monotonic()))
+        self._earlier_audits = self.audits
+        self._pilot = self._new_pilot()
+        self._drifted.clear()
+        gc.unfreeze()
+        gc.collect()
 
-    def _read(self, reader: Coroutine[Any, Any, None]) -> None:
-        task = self._loop.create_task(reader)
-        self._readers.add(task)
+    async def _drain(self) -> None:
+        """Hear the end of the writes in flight that take room."""
+        harmless = [task for task, kind in self._writers.items() if kind in HARMLESS]
+        for task in (*self._readers, *harmless):
+            task.cancel()
+        # Unlike `gather`, this leaves the writes running if it is cancelled itself.
+        if tasks := (*self._readers, *self._writers):
+            await asyncio.wait(tasks)
+
+    def _follow(self) -> None:
+        for task in self._readers:
+            task.cancel()
+        for watch in self.watches:
+            following = self._transport.follow(watch, self._pilot.deliver, self._wake)
+            self._readers.add(self._spawn(following))
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = self._loop.create_task(work)
         task.add_done_callback(self._finished)
+        return task
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._readers.discard(task)
@@ -99,14 +202,9 @@ class Scheduler:
         if not task.cancelled() and (error := task.exception()):
             self.stop(error)
 
-    def _deliver(self, change: Change) -> None:
-        self.outbox.observe(change)
-        self.engine.apply(change)
-
     async def _write(self, delivery: Delivery, request: Request) -> None:
         reply = await self._transport.send(request)
-        if event := self.outbox.settle(delivery, reply, time.monotonic()):
-            self.engine.apply(event)
+        self._pilot.settle(delivery, reply, time.monotonic())
         self._wake()
 
     def _wake(self) -> None:
@@ -116,48 +214,24 @@ class Scheduler:
 
     def _step(self) -> None:
         self._stepping = False
-        if self._ended.done():
-            return
-        if not self.is_current:
-            self._caught_up_at = inf
-        elif self._caught_up_at == inf:
-            self._caught_up_at = time.monotonic() + _CATCH_UP_SECONDS
         try:
-            if self._seconds_until_deciding() <= 0:
-                self._decide()
-            self._send()
+            self._pilot.step(time.monotonic(), time.time())
+            self._elector.nudge()
+            for delivery, request in self._pilot.take(time.monotonic()):
+                self._writers[self._spawn(self._write(delivery, request))] = delivery.KIND
+            if self._pilot.auditor.drift:
+                self._drifted.set()
             self._plan_next_step()
         except Exception as error:
             self.stop(error)
 
-    def _seconds_until_deciding(self) -> float:
-        if self.outbox.binds_queued >= _FEW_BINDS or (due := self.engine.wake_at) is None:
-            return inf
-        return max(due - time.time(), self._caught_up_at - time.monotonic())
-
-    def _decide(self) -> None:
-        now = time.time()
-        for action in self.engine.decide(now, _SLICE):
-            if isinstance(action, Log):
-                log.log(logging.WARNING if action.warning else logging.INFO, "%s", action.message)
-            else:
-                self.outbox.add(action, now)
-
-    def _send(self) -> None:
-        for delivery, request in self.outbox.take(time.monotonic()):
-            task = self._loop.create_task(self._write(delivery, request))
-            self._writers[task] = delivery.KIND
-            task.add_done_callback(self._finished)
-
     def _plan_next_step(self) -> None:
-        now, seconds = time.monotonic(), self._seconds_until_deciding()
-        if seconds <= 0:
+        now = time.monotonic()
+        due = self._pilot.wake_at(now, time.time())
+        if due <= now:
             self._wake()
-            return
-        writing_at = self.outbox.wake_at
-        due = min(now + seconds, inf if writing_at is None else writing_at)
         # A timer that fires too early costs one empty step, which is cheaper than moving it.
-        if due < self._timer_at:
+        elif due < self._timer_at:
             if self._timer:
                 self._timer.cancel()
             self._timer_at = due

@@ -76,6 +76,9 @@ class _Routes:
         self._registry = metrics.registry_for(scheduler)
 
     async def healthz(self, _: web.Request) -> web.Response:
+        """It is served by the loop that schedules, so a stuck loop gives no answer."""
+        if self._scheduler.is_stuck:
+            return web.Response(status=503, text="a call about the Lease is stuck\n")
         return web.Response(text="ok\n")
 
     async def readyz(self, _: web.Request) -> web.Response:

@@ -156,6 +156,11 @@ async def error_event_410(request, forward):
     return response
 
 
+async def open_and_say_nothing(request, forward):
+    await web.StreamResponse().prepare(request)
+    await asyncio.Event().wait()
+
+
 async def lose_request(request, forward):
     return _hang_up(request)
 

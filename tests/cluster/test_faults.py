@@ -86,7 +86,7 @@ def test_a_pod_costs_one_binding_with_its_uid_and_one_event(cluster, proxy, ns):
     stored = submit(cluster, ns, "p", "1")
     (event,) = wait_for(lambda: events_about(cluster, stored), "the Event")
     assert (event["reason"], event["type"]) == ("Scheduled", "Normal")
-    binding, _ = proxy.seen("POST|PATCH|PUT")
+    binding, _ = proxy.seen("POST|PATCH|PUT (?!.*/leases/)")
     assert json.loads(binding.body)["metadata"]["uid"] == stored["metadata"]["uid"]
     assert metric(cluster, "corral_binds_total") == 1
 

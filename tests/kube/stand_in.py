@@ -37,6 +37,8 @@ def serving(respond):
             self.end_headers()
             self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
+        do_PUT = do_GET
+
         def log_message(self, *_):
             pass
 

@@ -128,3 +128,16 @@ def test_a_broken_kubeconfig_is_named_with_the_cause_and_never_quoted(tmp_path, 
         Credentials(path)
     assert str(path) in str(caught.value)
     assert "secret" not in str(caught.value)
+
+
+def test_a_write_is_not_sent_once_it_is_no_longer_allowed_but_a_read_is(tmp_path):
+    heard = []
+
+    async def send_both(url):
+        async with Transport(Credentials(kubeconfig(tmp_path, url))) as transport:
+            transport.may_write = lambda: False
+            return [await transport.send(Request(method, "/", 5)) for method in ("PUT", "GET")]
+
+    with serving(lambda request: heard.append(request.command) or (200, b"ok")) as url:
+        write, read = asyncio.run(send_both(url))
+    assert (write.sent, read, heard) == (False, b"ok", ["GET"])

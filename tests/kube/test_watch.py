@@ -147,6 +147,55 @@ def test_pauses_grow_to_a_limit_obey_retry_after_and_start_over_after_a_good_run
     assert watch.failed(ApiError(429, "busy", 9), 0) >= 9
 
 
+def catching_up(goal):
+    watch = watching()
+    watch.catch_up()
+    assert query(watch) == {"limit": "1"}
+    assert page(watch, stored("any"), version=goal, more="m") == []
+    return watch
+
+
+def test_a_watch_has_caught_up_once_it_reaches_the_version_that_was_stored():
+    watch = catching_up("100")
+    assert (query(watch)["resourceVersion"], query(watch)["timeoutSeconds"]) == ("10", "1")
+    assert brief(watch.feed(line("ADDED", stored("a", version="99")))) == ["+a"]
+    assert watch.is_catching_up
+    list(watch.feed(line("ADDED", stored("b", version="100"))))
+    assert (watch.is_catching_up, watch.current) == (False, True)
+    assert int(query(watch)["timeoutSeconds"]) > 60
+    assert not catching_up("10").is_catching_up
+
+
+def test_a_quiet_watch_has_caught_up_only_once_a_whole_replay_was_empty():
+    watch = catching_up("100")
+    watch.request(0)
+    list(watch.feed(line("ADDED", stored("a", version="11"))))
+    list(watch.ended(1))
+    watch.request(1)
+    watch.failed(Unreachable("cut"), 2)
+    assert watch.is_catching_up
+    watch.request(3)
+    list(watch.ended(4))
+    assert not watch.is_catching_up
+
+
+def test_a_list_catches_up_only_if_it_began_late_enough():
+    watch = watching()
+    expire(watch)
+    page(watch, more="stale")
+    watch.catch_up()
+    assert "continue" not in query(watch)
+    page(watch)
+    assert not watch.is_catching_up
+
+
+def test_a_watch_must_open_soon_only_while_it_counts_as_current():
+    watch = watching()
+    assert watch.request(0).open_seconds == 5
+    watch.failed(Unreachable("late"), 5)
+    assert watch.request(6).open_seconds is None
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_whatever_breaks_the_events_rebuild_what_the_server_holds(seed):
     random, watch = Random(seed), Watch(Pod, random=Random(seed))

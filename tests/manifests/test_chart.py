@@ -38,9 +38,8 @@ def test_chart_has_the_version_of_the_package():
     assert chart["version"] == chart["appVersion"] == version("corral")
 
 
-def test_two_schedulers_never_run_at_once(defaults):
-    spec = defaults["Deployment", "corral-scheduler"]["spec"]
-    assert (spec["replicas"], spec["strategy"]) == (1, {"type": "Recreate"})
+def test_the_scheduler_has_a_standby(defaults):
+    assert defaults["Deployment", "corral-scheduler"]["spec"]["replicas"] == 2
 
 
 def test_scheduler_may_watch_exactly_the_kinds_that_the_engine_reads(defaults):

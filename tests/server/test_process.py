@@ -1,90 +1,135 @@
-import asyncio
+"""The whole process, against a scripted server."""
+
 import gc
-import time
+import json
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+import urllib3
 
 from core.engine.engine import Engine
+from core.kube import watch
 from core.kube.credentials import Credentials
-from core.kube.outbox import Outbox
-from core.kube.transport import Transport
-from core.kube.watch import Watch
-from core.model.nodes import Node
+from core.kube.errors import ApiError
 from core.sandbox.processes import free_port
-from core.server import process
-from core.server.scheduler import Scheduler
+from core.sandbox.waiting import wait_for
+from core.server import auditor, elector, process
 from tests.builders import node
+from tests.kube.leases import LeaseStore
 from tests.kube.stand_in import kubeconfig, listing, serving
 
 
 @pytest.fixture
-def credentials(tmp_path):
-    """Of a cluster with one node, in which nothing ever happens."""
+def scene(tmp_path, monkeypatch):
+    """A cluster with one node, in which no watch ever opens."""
+    scene = SimpleNamespace(leases=LeaseStore(), port=free_port(), node_lists=0)
 
     def respond(request):
-        items = [node("a")] if "/nodes" in request.path else []
-        return None if "watch=" in request.path else (200, listing(*items))
+        if "/leases/" in request.path:
+            body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+            reply = scene.leases.answer(SimpleNamespace(method=request.command, body=body))
+            return (reply.status, reply.message) if isinstance(reply, ApiError) else (200, reply)
+        if "watch=" in request.path:
+            return None
+        scene.node_lists += "/nodes" in request.path
+        return 200, listing(*([node("a")] if "/nodes" in request.path else []))
 
-    thresholds = gc.get_threshold()
+    def get(path, seconds=30):
+        url = f"http://127.0.0.1:{scene.port}{path}"
+        return urllib3.request("GET", url, retries=False, timeout=seconds)
+
+    def serve(probe=None):
+        """Runs `probe` beside the process once that leads, and then sends SIGTERM."""
+
+        def watch_over():
+            wait_for(lambda: scene.leases.holder, "the Lease to be taken")
+            try:
+                probe()
+            finally:
+                os.kill(os.getpid(), signal.SIGTERM)
+
+        with ThreadPoolExecutor() as pool:
+            probing = pool.submit(watch_over if probe else int)
+            status = process.serve(credentials, "corral", "127.0.0.1", scene.port)
+            probing.result()
+        return status
+
+    scene.get, scene.serve = get, serve
+    monkeypatch.setattr(process, "start_logging", lambda: None)
+    thresholds, handler = gc.get_threshold(), signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with serving(respond) as url:
-        yield Credentials(kubeconfig(tmp_path, url))
+        credentials = Credentials(kubeconfig(tmp_path, url))
+        yield scene
+    signal.signal(signal.SIGTERM, handler)
     gc.unfreeze()
     gc.set_threshold(*thresholds)
 
 
-def schedule(engine, credentials, transport_type=Transport):
-    """Until the engine calls its `stop`."""
-
-    async def run():
-        async with transport_type(credentials) as transport:
-            scheduler = Scheduler(engine, Outbox("test"), transport, [Watch(Node)])
-            engine.stop = scheduler.stop
-            await scheduler.run()
-
-    asyncio.run(run())
-
-
 @pytest.mark.parametrize("call", ["apply", "decide"])
-def test_a_bug_in_the_engine_ends_the_process_with_its_traceback(
-    call, credentials, monkeypatch, caplog
-):
-    monkeypatch.setattr(process, "start_logging", lambda: None)
+def test_a_bug_in_the_engine_ends_the_process_with_its_traceback(call, scene, monkeypatch, caplog):
     monkeypatch.setattr(Engine, "wake_at", 0.0)
     monkeypatch.setattr(Engine, call, lambda *_: 1 / 0)
-    assert process.serve(credentials, "corral", "127.0.0.1", free_port()) == 1
+    assert scene.serve() == 1
     assert caplog.text.count("ZeroDivisionError") == 1
+    assert not scene.leases.holder
 
 
-def test_the_engine_is_asked_when_its_timer_is_due_and_not_before(credentials):
-    class Sleepy(Engine):
-        wake_at = time.time() + 0.3
-
-        def decide(self, now, budget):
-            self.asked_at = now
-            self.stop()
-            return []
-
-    schedule(engine := Sleepy(), credentials)
-    assert engine.asked_at >= engine.wake_at
+def test_a_scheduler_that_may_not_read_the_lease_says_so_and_ends(scene):
+    scene.leases.answer = lambda _: ApiError(403, "cannot get leases")
+    with pytest.raises(ApiError, match="cannot get leases"):
+        scene.serve()
 
 
-def test_a_watch_that_failed_is_given_time_to_catch_up_before_the_next_decision(credentials):
-    class Eager(Engine):
-        wake_at = None
+def test_a_watch_that_never_opens_ends_readiness(scene, monkeypatch):
+    monkeypatch.setattr(watch, "_OPEN_SECONDS", 0.5)
+    assert scene.serve(lambda: wait_for(lambda: scene.get("/readyz").status == 503, "a 503")) == 0
 
-        def decide(self, now, budget):
-            self.asked_at = time.monotonic()
-            self.stop()
-            return []
 
-    class Flaky(Transport):
-        async def follow(self, watch, deliver, heard):
-            engine.wake_at = 0.0
-            for current in (False, True):
-                watch.current = current
-                engine.resumed_at = time.monotonic()
-                heard()
-                await asyncio.sleep(0.01)
+def test_a_stuck_loop_fails_its_probe_but_does_not_starve_the_lease(scene, monkeypatch):
+    stuck, freed = threading.Event(), threading.Event()
 
-    schedule(engine := Eager(), credentials, Flaky)
-    assert engine.asked_at - engine.resumed_at >= 0.5
+    def hang(_):
+        stuck.set()
+        freed.wait(60)
+        return []
+
+    def probe():
+        try:
+            with pytest.raises(urllib3.exceptions.TimeoutError):
+                scene.get("/ws/v1/partition/default/nodes", 0.1)
+            assert stuck.wait(30)
+            with pytest.raises(urllib3.exceptions.TimeoutError):
+                scene.get("/healthz", 0.2)
+            before = json.dumps(scene.leases.stored)
+            wait_for(lambda: json.dumps(scene.leases.stored) != before, "a renewal")
+        finally:
+            freed.set()
+        assert scene.get("/healthz").status == 200
+        monkeypatch.setattr(elector, "_STUCK_SECONDS", -1)
+        assert scene.get("/healthz").status == 503
+
+    monkeypatch.setattr(Engine, "nodes", hang)
+    monkeypatch.setattr("core.kube.lease.RENEW_SECONDS", 0.1)
+    assert scene.serve(probe) == 0
+
+
+def test_drift_is_logged_counted_and_cured_by_new_books(scene, monkeypatch, caplog):
+    findings = [["", "node a: the books are off"]]
+    monkeypatch.setattr(auditor, "PERIOD_SECONDS", 0.05)
+    monkeypatch.setattr(
+        Engine, "audit_in_steps", lambda _: iter(findings.pop() if findings else ())
+    )
+
+    def probe():
+        wait_for(lambda: b"corral_audits_total 2" in scene.get("/metrics").data, "a second audit")
+        metrics = scene.get("/metrics").data.decode().splitlines()
+        assert {"corral_audit_drifts_total 1.0", "corral_leader 1.0"} <= set(metrics)
+        assert 'corral_nodes{health="healthy"} 1.0' in metrics
+
+    assert scene.serve(probe) == 0
+    assert scene.node_lists == 2
+    assert caplog.text.count("node a: the books are off") == 1

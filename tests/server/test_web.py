@@ -27,6 +27,7 @@ def get(path, *objects, synced=True):
     scheduler = SimpleNamespace(
         engine=engine, outbox=Outbox("test"), synced=synced, is_current=synced, watches=watches
     )
+    vars(scheduler).update(is_leader=True, is_stuck=False, audits=0, rebuilds=0)
 
     async def fetch():
         async with TestClient(TestServer(application(scheduler, "127.0.0.1"))) as client:

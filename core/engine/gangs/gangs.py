@@ -29,6 +29,7 @@ class Gangs:
         self._removals = removals
         self._by_key: dict[Key, Gang] = {}
         self._stale: dict[Gang, None] = {}
+        self._is_dormant = False
         self._settings = Settings()
         self.orders = Orders(bench, removals, self.touch)
         self.swaps = Swaps(bench, removals, self.update)
@@ -41,11 +42,19 @@ class Gangs:
 
     def configure(self, settings: Settings) -> None:
         if settings.gangs_disabled != self._settings.gangs_disabled:
-            self._stale |= dict.fromkeys(self._by_key.values())
+            self._touch_all()
         self._settings = self.orders.settings = settings
 
+    def set_dormant(self, *, dormant: bool) -> None:
+        """Dormant gangs are followed and not reviewed, so they wake as after a restart."""
+        self._is_dormant = dormant
+        self._touch_all()
+
     def touch(self, gang: Gang) -> None:
-        self._stale[gang] = None
+        if not self._is_dormant:
+            self._stale[gang] = None
+        elif not gang.groups and self._by_key.get(gang.key) is gang:
+            del self._by_key[gang.key]
 
     def update(self, pod: TrackedPod) -> None:
         """Call it when a pod has changed, or has got or lost its node, before it is queued."""
@@ -135,6 +144,10 @@ class Gangs:
     def owes(self, pod: TrackedPod) -> bool:
         """Whether its gang's start stays partial for as long as this pod has no node."""
         return pod in self.of and pod in self.of[pod].owed
+
+    def _touch_all(self) -> None:
+        for gang in list(self._by_key.values()):
+            self.touch(gang)
 
     def _gang_for(self, key: Key, pod: TrackedPod) -> Gang:
         if key not in self._by_key:

@@ -44,6 +44,7 @@ class _OverMaximum(Scope):
 
 class QuotaCuts:
     def __init__(self, bench: Workbench, removals: Removals, gangs: Gangs) -> None:
+        self.is_dormant = False
         self._bench = bench
         self._ledger = bench.books.ledger
         self._removals = removals
@@ -58,7 +59,7 @@ class QuotaCuts:
 
     def touch(self, queues: Iterable[Queue]) -> None:
         """Their terms have changed, or their usage other than by a Binding of ours."""
-        if self._ledger.partition.quota_preemption or self._over:
+        if not self.is_dormant and (self._ledger.partition.quota_preemption or self._over):
             self._stale |= dict.fromkeys(queues)
 
     def moved(self, pod: TrackedPod) -> None:

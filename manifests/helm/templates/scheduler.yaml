@@ -4,10 +4,8 @@ kind: Deployment
 metadata:
   {{- include "corral.metadata" $scheduler | nindent 2 }}
 spec:
-  # Two schedulers would hand out the same room, so the old one stops before the new one starts.
-  replicas: 1
-  strategy:
-    type: Recreate
+  # A leader and a warm standby.
+  replicas: 2
   selector:
     matchLabels:
       {{- include "corral.labels" $scheduler | nindent 6 }}
