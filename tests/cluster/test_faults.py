@@ -47,7 +47,8 @@ def proxy(cluster):
     cluster.add_node(node("a", cpu="4"))
     with FaultProxy(cluster.url, cluster.ca) as running:
         cluster.start_scheduler(cluster.kubeconfig_for(*ACCOUNT, server=running.url))
-        wait_for(lambda: running.seen(POD_WATCH), "the pod watch to open")
+        wait_for(lambda: any(c.status for c in running.seen(POD_WATCH)), "the pod watch to open")
+        wait_for(lambda: metric(cluster, "corral_leader"), "the Lease to be taken")
         wait_for(lambda: get(cluster, "/readyz").status == 200, "every watch to open")
         yield running
         cluster.scheduler.stop()
