@@ -105,7 +105,7 @@ class Mix(Index):
         weights = totals[common, 0]
         return Demand(
             sizes[common].T.astype(np.float32, order="C")[:, :, None],
-            (weights * (WHOLE / weights.sum())).astype(np.uint16)[:, None],
+            (weights * (WHOLE / weights.sum())).astype(np.uint16),
             devices / cpu if cpu else 0.0,
             devices / memory if memory else 0.0,
         )
