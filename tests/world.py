@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from core.engine.engine import WATCHED, Engine
-from core.model.actions import Bind, Create, Delete, Log, Notify, Patch, SayWhy, Store
+from core.model.actions import Bind, Create, Delete, Log, Mark, Notify, Patch, SayWhy, Store
 from core.model.events import CreateRejected, Deleted, Observed
 from core.model.objects import ConfigMap
 
@@ -83,9 +83,12 @@ class World:
             if (due := self.engine.wake_at) is None or due > self.now:
                 return self.actions[start:]
             for action in self.engine.decide(self.now, 64):
-                self.actions.append(action)
-                self._carry_out(action)
+                self.carry_out(action)
         raise AssertionError("the engine never came to rest")
+
+    def carry_out(self, action):
+        self.actions.append(action)
+        self._carry_out(action)
 
     def advance(self, seconds):
         self.settle()
@@ -172,6 +175,9 @@ class World:
                 self.engine.apply(CreateRejected(action.key, self.creation_refusal))
             case Create(json):
                 self.add(self._admitted(json))
+            case Mark(pod, message):
+                mark = {"type": "DisruptionTarget", "status": "True", "message": message}
+                self._write(pod, status={"conditions": [mark]})
             case Delete(pod):
                 self._terminate(pod.metadata)
             case Store(configmap):

@@ -7,7 +7,7 @@ from core.model.resources import MAX_AMOUNT, add_to
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.holds import Holds
-from core.queues.accounts import APPLICATIONS
+from core.queues.accounts import APPLICATIONS, resources_in
 from core.queues.ledger import Ledger
 
 _ITEMS_PER_STEP = 500
@@ -39,7 +39,7 @@ def _findings(cluster: Cluster, ledger: Ledger, pods: Collection[TrackedPod]) ->
         *((account, account.title, account.used.copy()) for account in accounts),
         *((row.name, f"node {row.name}", row.used.copy()) for row in rows),
         (_LEAVING, "leaving", root.leaving.copy()),
-        (_PROMISED, "promised", root.promised.copy()),
+        (_PROMISED, "promised", resources_in(root.promised)),
     ]
 
     totals: defaultdict[Hashable, dict[str, int]] = defaultdict(dict)

@@ -14,7 +14,7 @@ class Books:
     def __init__(self) -> None:
         self.cluster = Cluster()
         self.ledger = Ledger(self.cluster.table.capacity, self.cluster.news)
-        # Counts charges and releases, other than those that a trial undid.
+        # Counts what may let a pod preempt that could not before, less what a trial undid.
         self.moves = 0
         self.holds = self.cluster.index(Holds)
 
@@ -30,6 +30,7 @@ class Books:
 
     def hold(self, pod: TrackedPod, hold: Hold | None) -> None:
         """Keep room for a waiting pod, and quota too if the room is its own. `None` ends that."""
+        self.moves += 1
         if hold:
             self.holds.put(pod, hold)
         else:
@@ -72,7 +73,7 @@ class Trial:
     ) -> None:
         if self._undo:
             self.undo(self._start)
-            self._books.moves = self._moves
+        self._books.moves = self._moves
 
     def charge(self, pod: TrackedPod, node: str) -> None:
         self._undo.append((pod, ""))
@@ -106,3 +107,4 @@ class Trial:
 
     def commit(self) -> None:
         self._undo.clear()
+        self._moves = self._books.moves

@@ -105,6 +105,7 @@ class Engine:
         self._catch_up()
         self._timers.run(now)
         self._roster.gangs.review()
+        self._roster.evictions.review()
         self._roster.quota_cuts.review()
         tried = 0
         while tried < budget:
@@ -182,6 +183,7 @@ class Engine:
     def set_dormant(self, *, dormant: bool) -> None:
         """A standby's orders are dropped, so its engine must not act on pods that have a node."""
         self._roster.gangs.set_dormant(dormant=dormant)
+        self._roster.evictions.must_resume = not dormant
         self._roster.quota_cuts.is_dormant = dormant
         self._roster.quota_cuts.touch(self._books.ledger.tree)
 
@@ -200,7 +202,9 @@ class Engine:
             self._actions += node_news(self._cluster.objects(Node).get(key), new)
         self._cluster.put(type(subject), key, new)
         self._roster.volumes.changed(type(subject), key)
-        if isinstance(new, Namespace):
+        if isinstance(new, DaemonSet):
+            self._books.moves += 1
+        elif isinstance(new, Namespace):
             self._roster.membership.namespace_changed(new.metadata)
         elif isinstance(subject, ConfigMap) and self._early is None:
             self._configure()

@@ -8,6 +8,7 @@ from functools import partial
 
 from core.engine.workbench import Workbench
 from core.model.actions import Delete, Notify, failure
+from core.model.placeholders import is_placeholder
 from core.model.tracked import TrackedPod
 
 _RETRY_SECONDS = 15
@@ -20,9 +21,23 @@ class Removals:
         self._victims: set[TrackedPod] = set()
         self._failing: dict[TrackedPod, tuple[str, str]] = {}
 
+    def condemn(self, pod: TrackedPod) -> None:
+        """It is a victim, though nothing is ordered yet."""
+        if pod not in self._victims:
+            self._victims.add(pod)
+            self._set_leaving(pod, leaving=True)
+
+    def pardon(self, pod: TrackedPod) -> None:
+        self._victims.discard(pod)
+        self._set_leaving(pod, leaving=bool(pod.pod.metadata.deletion_timestamp))
+        # Whoever waits for its room must look again, even from under a quota.
+        books = self._bench.books
+        books.cluster.news.append(books.cluster.table.by_name.get(pod.node))
+        if application := books.ledger.application_of.get(pod):
+            books.cluster.news.extend((account, -1) for account in application.accounts)
+
     def evict(self, pod: TrackedPod, message: str) -> None:
-        self._victims.add(pod)
-        self._set_leaving(pod, leaving=True)
+        self.condemn(pod)
         event = Notify(pod.pod, "Preempted", "Preempting", message)
         self._bench.actions.extend((Delete(pod.pod, message), event))
 
@@ -47,14 +62,13 @@ class Removals:
     def rejected(self, pod: TrackedPod, cause: str) -> None:
         """A victim that may not be deleted stays. Anything else is tried until it goes."""
         if pod in self._victims:
-            self._victims.remove(pod)
             pod.is_spared = True
-            self._set_leaving(pod, leaving=bool(pod.pod.metadata.deletion_timestamp))
-            self._bench.books.cluster.news.append(self._bench.books.cluster.table.row_for(pod.node))
+            self.pardon(pod)
             note = f"The scheduler could not evict this pod: {cause}"
             event = Notify(pod.pod, "PreemptionFailed", "Preempting", note, warning=True)
             self._bench.actions.append(event)
-        else:
+        elif pod.is_leaving or is_placeholder(pod.pod.metadata):
+            # Any other is a victim whose mark was refused after it had been let off.
             again = self.remind if pod in self._failing else self.order_deletion
             self._bench.timers.after(_RETRY_SECONDS, (self, pod), partial(again, pod))
 

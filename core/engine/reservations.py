@@ -60,6 +60,7 @@ class Reservations:
         pod.refused_at = min(pod.refused_at, self._timers.now)
         lacks_room = refusal.eviction_could_help and not pod.is_daemon
         if pod.awaits:
+            self._starving.pop(line, None)
             if not lacks_room:
                 for reservation in [each for each in self._held if pod in each.rooms]:
                     self._end(reservation)
@@ -80,6 +81,7 @@ class Reservations:
             is_due = other.priority > line.priority or now >= pod.refused_at + PATIENCE_SECONDS
             if (
                 other is not line
+                and not pod.awaits
                 and is_due
                 and now >= max(not_before, pod.reserves_after)
                 and self._books.ledger.order.first_of((line, other)) is other
@@ -91,10 +93,12 @@ class Reservations:
     def reserve(self, line: Line) -> None:
         books, now, pods = self._books, self._timers.now, line.askers
         within = books.cluster.table.present.copy()
+        # An older reservation keeps out none of a newer one's pods, so waits form no circle.
+        lowest = min(pod.shape.spec.priority for pod in pods)
         for other in self._held:
-            if other.priority >= line.priority:
-                rows = (books.cluster.table.by_name[room.node] for room in other.rooms.values())
-                within[[row.index for row in rows]] = False
+            for hold in filter(None, map(books.holds.get, other.rooms)):
+                if hold.priority >= lowest:
+                    within[books.cluster.table.by_name[hold.node].index] = False
         plan = None
         if not books.ledger.over_quota(pods[-1], line.demand):
             plan = Search(books, Scope(), self._gangs.of, now).run(pods, within)

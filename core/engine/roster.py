@@ -17,6 +17,7 @@ from core.engine.books import Books
 from core.engine.daemons import Daemons
 from core.engine.gangs.gangs import Gangs
 from core.engine.membership import Membership, arrival_order
+from core.engine.preemption.evictions import Evictions
 from core.engine.preemption.quota_cuts import QuotaCuts
 from core.engine.removals import Removals
 from core.engine.timers import Timers
@@ -60,11 +61,13 @@ class Roster:
         self.bench = Workbench(books, waiting, timers, actions, self._requeue)
         self.removals = Removals(self.bench, self._changed)
         self.gangs = Gangs(self.bench, self.removals)
-        self.quota_cuts = QuotaCuts(self.bench, self.removals, self.gangs)
+        self.evictions = Evictions(self.bench, self.removals, self.gangs)
+        self.quota_cuts = QuotaCuts(self.bench, self.evictions, self.gangs)
 
     @property
     def is_stale(self) -> bool:
-        return self.membership.is_stale or self.gangs.is_stale or self.quota_cuts.is_stale
+        parts = (self.membership, self.gangs, self.quota_cuts, self.evictions)
+        return any(part.is_stale for part in parts)
 
     def observe(self, pod: Pod) -> None:
         meta = pod.metadata
@@ -82,6 +85,8 @@ class Roster:
         if tracked.is_binding and tracked.node == pod.spec.node_name:
             note = f"Successfully assigned {pod.metadata.key} to {tracked.node}"
             self._actions.append(Notify(pod, "Scheduled", "Binding", note))
+            self._books.moves += 1
+        self.evictions.touch(tracked)
         said = tracked.refusal
         if _counts_the_same(tracked, pod):
             tracked.pod = pod
@@ -108,6 +113,7 @@ class Roster:
                 self._books.release(tracked)
                 self.quota_cuts.moved(tracked)
             self.removals.forget(tracked)
+            self.evictions.forget(tracked)
             self.gangs.forget(tracked, node)
             self.membership.leave(tracked)
 
@@ -173,6 +179,7 @@ class Roster:
     def delete_rejected(self, uid: str, cause: str) -> None:
         if tracked := self.pods.get(uid):
             self.removals.rejected(tracked, cause)
+            self.evictions.rejected(tracked)
             self.gangs.swaps.failed(tracked, cause)
 
     def patch_rejected(self, target: ApiObject, cause: str) -> None:
@@ -249,6 +256,7 @@ class Roster:
             hold = Hold(tracked, node, priority, Purpose.NOMINATED)
         if hold or self._books.holds.get(tracked):
             self._books.hold(tracked, hold)
+            self.evictions.touch(tracked)
 
     @staticmethod
     def _is_ours_to_place(tracked: TrackedPod) -> bool:

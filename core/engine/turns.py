@@ -17,7 +17,7 @@ class Turns:
         self._gangs = roster.gangs
         self._books = roster.bench.books
         self._waiting = roster.bench.waiting
-        self.preemptor = Preemptor(roster.bench, roster.removals, roster.gangs)
+        self.preemptor = Preemptor(roster.bench, roster.evictions, roster.gangs)
         self._reservations = Reservations(roster.bench, roster.gangs)
 
     def take(self, line: Line) -> int:

@@ -16,7 +16,7 @@ import msgspec
 from core.kube import writes
 from core.kube.calls import Backoff, Request
 from core.kube.errors import KubeError, Unreachable, is_refusal, may_have_landed, status_of
-from core.model.actions import Bind, Create, Delete, Notify, Patch, SayWhy, Store
+from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store
 from core.model.events import (
     BindDelayed,
     BindRejected,
@@ -173,21 +173,23 @@ class DeleteDelivery(Delivery):
     KIND = Kind.DELETE
     BACKOFF = Backoff(1, 10)
 
-    def __init__(self, delete: Delete, unix_seconds: float) -> None:
+    def __init__(self, delete: Mark | Delete, unix_seconds: float) -> None:
         self._delete = delete
         self._unix_seconds = unix_seconds
-        self._is_marking = bool(delete.disruption)
+        self._is_marking = delete.disruption not in ("", delete.pod.disruption)
         self._uid = self.key = delete.pod.metadata.uid
         self.subject = delete.pod.metadata.key
 
     def request(self, now: float) -> Request:
-        if self._is_marking:
+        if self._is_marking or isinstance(self._delete, Mark):
             return writes.disruption(self._delete, self._unix_seconds)
         return writes.deletion(self._delete)
 
     def judge(self, reply: Reply, now: float) -> Verdict:
         # A mark for a pod that was replaced is invalid. The deletion then finds that out.
         if self._is_marking and (isinstance(reply, bytes) or status_of(reply) in (409, 422)):
+            if isinstance(self._delete, Mark):
+                return _OK if isinstance(reply, bytes) else Verdict(Outcome.OBSOLETE)
             self._is_marking = False
             return Verdict(Outcome.CHECKED)
         if isinstance(reply, bytes):
@@ -260,6 +262,13 @@ class ConditionDelivery(Delivery):
         # A missing permission can be granted later, and the engine will not ask twice.
         final = is_refusal(reply) and status_of(reply) != 403
         return Verdict(Outcome.REFUSED if final else Outcome.RETRIED, reply)
+
+
+class NominationDelivery(ConditionDelivery):
+    """Evictions wait for it, so it does not queue behind a backlog's conditions."""
+
+    KIND = Kind.PATCH
+    BACKOFF = Backoff(1, 10)
 
 
 class EventDelivery(Delivery):

@@ -28,6 +28,7 @@ from core.kube.deliveries import (
     Delivery,
     EventDelivery,
     Kind,
+    NominationDelivery,
     Outcome,
     PatchDelivery,
     Reply,
@@ -36,7 +37,7 @@ from core.kube.deliveries import (
 )
 from core.kube.errors import KubeError, is_refusal, may_have_landed
 from core.kube.watch import Change
-from core.model.actions import Bind, Create, Delete, Notify, Patch, SayWhy, Store, Write
+from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store, Write
 from core.model.events import Deleted, Event
 from core.model.pods import Pod
 
@@ -105,12 +106,15 @@ class Outbox:
                 self._binds.put(BindDelivery(action))
             case Patch():
                 self._patches.put(PatchDelivery(action))
-            case Delete():
+            case Mark() | Delete():
                 self._deletes.put(DeleteDelivery(action, unix_seconds))
             case Create():
                 self._creates.put(CreateDelivery(action))
             case Store():
                 self._patches.put(StoreDelivery(action))
+            case SayWhy() if action.nominee:
+                self._conditions.cancel(action.pod.metadata.uid)
+                self._patches.put(NominationDelivery(action, unix_seconds))
             case SayWhy():
                 self._conditions.put(ConditionDelivery(action, unix_seconds))
             case Notify():

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec.json import encode
 
 from core.kube.calls import APPLY, JSON, STRATEGIC_MERGE, Request
-from core.model.actions import Bind, Create, Delete, Notify, Patch, SayWhy, Store
+from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store
 from core.model.objects import ApiObject
 from core.model.pods import Pod
 
@@ -60,7 +60,7 @@ def creation(order: Create) -> Request:
     return _request("POST", Pod.path(order.pod["metadata"]["namespace"]), order.pod)
 
 
-def disruption(order: Delete, now: float) -> Request:
+def disruption(order: Mark | Delete, now: float) -> Request:
     """The UID cannot change, so naming it keeps the mark off a new pod of the same name."""
     said = {
         "type": "DisruptionTarget",

@@ -72,6 +72,14 @@ class Create:
 
 
 @dataclass(frozen=True, slots=True)
+class Mark:
+    """Give a pod `DisruptionTarget`, with that message. `DeleteRejected` tells of a refusal."""
+
+    pod: Pod
+    disruption: str
+
+
+@dataclass(frozen=True, slots=True)
 class Delete:
     """Delete a pod, with its own grace period. `DeleteRejected` tells of a refusal."""
 
@@ -106,5 +114,5 @@ class Log:
     warning: bool = False
 
 
-Write = Bind | Patch | Create | Delete | SayWhy | Store | Notify
+Write = Bind | Patch | Create | Mark | Delete | SayWhy | Store | Notify
 Action = Write | Log

@@ -163,5 +163,11 @@ class Pod(ApiObject, frozen=True):
         return not self.spec.scheduling_gates and not self.metadata.deletion_timestamp
 
     @property
+    def disruption(self) -> str:
+        """The message of its `DisruptionTarget` condition, while that holds."""
+        marks = (c for c in self.status.conditions if c.type == "DisruptionTarget")
+        return next((c.message for c in marks if c.status == "True"), "")
+
+    @property
     def scheduled_condition(self) -> Condition | None:
         return next((c for c in self.status.conditions if c.type == "PodScheduled"), None)

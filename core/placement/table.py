@@ -58,6 +58,8 @@ class NodeTable:
         self._labels: dict[str, Column[str]] = {}
         self._spare: list[int] = []
         self._memo: dict[Hashable, Any] = {}
+        # Counts the changes of nodes.
+        self.revision = 0
 
     def row_at(self, index: int) -> Row:
         row = self.rows[index]
@@ -118,6 +120,7 @@ class NodeTable:
         for name, amounts in self._allocatable.items():
             amounts[row.index] = min(allocatable.get(name, 0), MAX_AMOUNT)
         self._copy_free(row, self._free)
+        self.revision += 1
         self._memo.clear()
 
     def count(self, pod: TrackedPod, row: Row, sign: int) -> None:

@@ -19,7 +19,7 @@ class Account:
     def __init__(self, title: str, quota: Quota) -> None:
         self.title = title
         self.used: dict[str, int] = {}
-        # For a queue: the part of that which is on its way out, and what is kept for pods to come.
+        # The part of a queue's usage that is on its way out, and what is kept for pods to come.
         self.leaving: dict[str, int] = {}
         self.promised: dict[str, int] = {}
         self.set_quota(quota)

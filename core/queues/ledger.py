@@ -1,5 +1,6 @@
 """Which application each of our pods is in, and what each application and account has used."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -23,7 +24,10 @@ class Ledger:
         self.applications: dict[Key, Application] = {}
         self.application_of: dict[TrackedPod, Application] = {}
         self._limits = Limits()
-        self._promises: dict[TrackedPod, tuple[Queue, Amounts]] = {}
+        self._promises: dict[TrackedPod, tuple[Application, tuple[Account, ...], Amounts]] = {}
+        # How many promises each application has, and where a slot is kept for one yet to run.
+        self._promised_to: Counter[Application] = Counter()
+        self._slots: dict[Application, tuple[Account, ...]] = {}
         self._news = news
         self.configure(self.partition)
 
@@ -77,6 +81,8 @@ class Ledger:
             self._news.append((queue.account, -1))
         if starts_or_ends and sign > 0:
             self._news.append(application)
+        if starts_or_ends and application in self._promised_to:
+            self._keep_slot(application)
         self.order.touch(application)
 
     def promise(self, pod: TrackedPod, *, wanted: bool) -> None:
@@ -84,8 +90,12 @@ class Ledger:
         if (promise := self._promises.pop(pod, None)) is not None:
             self._count_promise(*promise, -1)
         if wanted and (application := self.application_of.get(pod)):
-            promise = self._promises[pod] = application.queue, pod.request
+            promise = self._promises[pod] = application, application.accounts, pod.request
             self._count_promise(*promise, +1)
+
+    def has_slot(self, application: Application) -> bool:
+        """Whether it already counts among the running applications, or is promised to."""
+        return bool(application.used) or application in self._slots
 
     def over_quota(
         self, pod: TrackedPod, request: Amounts | None = None, asker: str = "this pod"
@@ -102,8 +112,25 @@ class Ledger:
                 return replace(account.refusal(name, demand[name], promised, asker), topics=topics)
         return None
 
-    def _count_promise(self, leaf: Queue, request: Amounts, sign: int) -> None:
-        for account in (queue.account for queue in leaf.lineage):
+    def _count_promise(
+        self, application: Application, accounts: tuple[Account, ...], request: Amounts, sign: int
+    ) -> None:
+        self._keep(accounts, request, sign)
+        self._promised_to[application] += sign
+        if not self._promised_to[application]:
+            del self._promised_to[application]
+        self._keep_slot(application)
+
+    def _keep_slot(self, application: Application) -> None:
+        wanted = application in self._promised_to and not application.used
+        if wanted and application not in self._slots:
+            self._slots[application] = application.accounts
+            self._keep(application.accounts, {APPLICATIONS: 1}, +1)
+        elif not wanted and application in self._slots:
+            self._keep(self._slots.pop(application), {APPLICATIONS: 1}, -1)
+
+    def _keep(self, accounts: tuple[Account, ...], request: Amounts, sign: int) -> None:
+        for account in accounts:
             add_to(account.promised, request, sign)
             if account.caps:
                 self._news.append(account if sign < 0 else (account, +1))

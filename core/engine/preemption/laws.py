@@ -31,6 +31,10 @@ class Scope:
     def allows(self, queue: Queue, pods: Sequence[TrackedPod], *, is_whole_gang: bool) -> bool:
         return True
 
+    def has_spare(self, queue: Queue, name: str) -> bool:
+        """Whether that leaf's pods may go for the sake of this resource."""
+        return True
+
 
 class ForDaemon(Scope):
     """A DaemonSet's pod has no other node, so neither guarantees nor fences stop it."""
@@ -79,6 +83,12 @@ class BetweenQueues(Scope):
             add_to(loss, pod.request)
         return all(can_lose(each, loss, is_whole_gang=is_whole_gang) for each in self._side(queue))
 
+    def has_spare(self, queue: Queue, name: str) -> bool:
+        return all(
+            each.account.staying(name) > each.terms.guaranteed.get(name, -1)
+            for each in self._side(queue)
+        )
+
     def _side(self, queue: Queue) -> list[Queue]:
         return [each for each in queue.lineage if each not in self._forks]
 
@@ -90,7 +100,7 @@ def between_queues(
     application = ledger.application_of[askers[-1]]
     if not ledger.partition.preemption or not all(map(may_preempt, askers)):
         return None
-    slot = {} if application.used else {APPLICATIONS: 1}
+    slot = {} if ledger.has_slot(application) else {APPLICATIONS: 1}
     if any(account.short_of(slot) for account in application.accounts) or any(
         limit.short_of(demand) for limit in application.limits
     ):

@@ -11,9 +11,9 @@ from math import inf
 from core.engine.books import Trial
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.gangs import Gangs
+from core.engine.preemption.evictions import Evictions
 from core.engine.preemption.laws import Scope, can_lose
 from core.engine.preemption.tolls import Loss, Toll
-from core.engine.removals import Removals
 from core.engine.workbench import Workbench
 from core.model.resources import Amounts, add_to
 from core.model.tracked import TrackedPod
@@ -43,14 +43,14 @@ class _OverMaximum(Scope):
 
 
 class QuotaCuts:
-    def __init__(self, bench: Workbench, removals: Removals, gangs: Gangs) -> None:
+    def __init__(self, bench: Workbench, evictions: Evictions, gangs: Gangs) -> None:
         self.is_dormant = False
         self._bench = bench
         self._ledger = bench.books.ledger
-        self._removals = removals
+        self._evictions = evictions
         self._gangs = gangs
-        # When each queue was found to be over, and the delay that its timer was set with.
-        self._over: dict[Queue, tuple[float, float]] = {}
+        # When each queue was found to be over.
+        self._over: dict[Queue, float] = {}
         self._stale: dict[Queue, None] = {}
 
     @property
@@ -68,32 +68,24 @@ class QuotaCuts:
 
     def review(self) -> None:
         timers, is_on = self._bench.timers, self._ledger.partition.quota_preemption
-        for queue in self._stale:
+        stale, self._stale = self._stale, {}
+        for queue in sorted(stale, key=lambda each: -len(each.lineage)):
             delay = queue.terms.properties.quota_preemption_delay_seconds
             if not (is_on and delay and not queue.is_dynamic and _excess(queue)):
                 self._over.pop(queue, None)
                 timers.cancel((self, queue))
-                continue
-            since, before = self._over.get(queue, (timers.now, 0))
-            if delay != before:
-                self._over[queue] = since, delay
-                timers.at(since + delay, (self, queue), partial(self._cut, queue))
-        self._stale.clear()
-
-    def _cut(self, queue: Queue) -> None:
-        del self._over[queue]
-        message = f"Preempted because queue {queue.path} is over its maximum."
-        for loss in self._losses(queue, self._gangs.of):
-            for victim in loss.pods:
-                self._removals.evict(victim, message)
-            if loss.whole:
-                self._gangs.evicted(loss.whole)
+            elif (due := self._over.setdefault(queue, timers.now) + delay) > timers.now:
+                timers.at(due, (self, queue), partial(self.touch, (queue,)))
+            else:
+                del self._over[queue]
+                timers.cancel((self, queue))
+                message = f"Preempted because queue {queue.path} is over its maximum."
+                self._evictions.begin(self._losses(queue, self._gangs.of), message)
 
     def _losses(self, queue: Queue, gangs: Mapping[TrackedPod, Gang]) -> list[Loss]:
-        """Each leaf gives in proportion to what it uses above its guarantee."""
+        """Leaves that are over a maximum further down give first, or it would be paid for twice.
+        Then each gives in proportion to what it uses above its guarantee."""
         excess = _excess(queue)
-        if not excess or not self._ledger.partition.quota_preemption:
-            return []
         with Trial(self._bench.books) as trial:
             toll = Toll(self._bench.books, trial, _OverMaximum(queue), gangs)
             by_leaf: dict[Queue, list[tuple[tuple[object, ...], TrackedPod]]] = {}
@@ -101,7 +93,14 @@ class QuotaCuts:
                 if queue in application.queue.lineage and (loss := toll.loss_of(pod)):
                     by_leaf.setdefault(application.queue, []).append((_order(pod, loss), pod))
             spare = {leaf: _surplus(leaf, excess) or 1.0 for leaf in by_leaf}
-            turns = [(-1.0, -spare[leaf], leaf.path, leaf) for leaf in by_leaf]
+
+            def turn(leaf: Queue) -> tuple[bool, float, float, str, Queue]:
+                below = leaf.lineage[: leaf.lineage.index(queue)]
+                is_within = all(excess.keys().isdisjoint(_excess(each)) for each in below)
+                left = _surplus(leaf, excess) / spare[leaf]
+                return is_within, -left, -spare[leaf], leaf.path, leaf
+
+            turns = list(map(turn, by_leaf))
             heapify(turns)
             for heap in by_leaf.values():
                 heapify(heap)
@@ -113,8 +112,7 @@ class QuotaCuts:
                 elif loss:
                     toll.take(loss)
                 if by_leaf[leaf]:
-                    left = _surplus(leaf, excess) / spare[leaf]
-                    heappush(turns, (-left, -spare[leaf], leaf.path, leaf))
+                    heappush(turns, turn(leaf))
             return toll.losses
 
 

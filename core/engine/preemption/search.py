@@ -12,21 +12,21 @@ from core.engine.choosing import choose_node, fits_beside
 from core.engine.gangs.gang import Gang
 from core.engine.packing import hardest_first
 from core.engine.preemption.laws import Scope
-from core.engine.preemption.survey import Cost, Survey, likeliest
+from core.engine.preemption.survey import Cost, Survey, likeliest, stuck_under
 from core.engine.preemption.tolls import Loss, Toll, cost_of
+from core.engine.preemption.victims import awaited_until
 from core.model.resources import Amounts, add_to
 from core.model.shapes import Shape
 from core.model.tracked import Awaited, Purpose, TrackedPod
 from core.placement.columns import Mask
 from core.placement.holds import Hold, Holds
 from core.placement.table import Row
+from core.queues.accounts import Account
 
 # For one asker: the nodes compared, and those tried in vain before it gives up for now.
 _COMPARED = 32
 _TRIED = 500
 _QUOTA_CANDIDATES = 2000
-# A pod that outstays its grace period by this much is stuck, and nobody waits for its room.
-STUCK_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +36,7 @@ class Plan:
 
 
 def is_going(pod: TrackedPod, now: float) -> bool:
-    due = pod.pod.metadata.deletion_timestamp
-    return pod.is_leaving and (due is None or now < due.timestamp() + STUCK_SECONDS)
+    return now < awaited_until(pod)
 
 
 class Search:
@@ -60,6 +59,8 @@ class Search:
         self._trial = Trial(books)
         self._toll = Toll(books, self._trial, scope, gangs)
         self._askers: dict[str, list[TrackedPod]] = {}
+        # Each cap over the askers, less what stuck pods use of it.
+        self._caps: list[tuple[Account, str, int]] = []
 
     def run(self, askers: Sequence[TrackedPod], within: Mask | None = None) -> Plan | None:
         """It leaves the books as they were."""
@@ -75,23 +76,33 @@ class Search:
         return plan
 
     def _plan(self, askers: Sequence[TrackedPod], within: Mask | None) -> Plan | None:
+        names = {name for pod in askers for name in pod.request}
+        for queue in self._books.ledger.application_of[askers[0]].queue.lineage:
+            if self._scope.evicts and (capped := sorted(names & queue.account.caps.keys())):
+                account, stuck = queue.account, stuck_under(self._books, queue, self._now)
+                self._caps += [(account, n, account.caps[n] - stuck.get(n, 0)) for n in capped]
         for pod in hardest_first(self._books.cluster, askers) if len(askers) > 1 else askers:
             if isinstance(node := choose_node(self._books, pod, within), str):
                 self._seat(pod, node)
             elif not self._make_room(pod, within):
                 return None
-        if self._scope.evicts and (short := self._quota_shortfall()):
+        if short := self._quota_shortfall():
             candidates = likeliest(self._books, self._scope, short, _QUOTA_CANDIDATES)
             if not self._toll.take_until(candidates, self._quota_shortfall):
                 return None
         if self._scope.evicts and len(self._toll.losses) > 1:
+            for node in {node: None for loss in self._toll.losses for node in loss.pods.values()}:
+                self._let_go(self._table.by_name.get(node))
             self._toll.reprieve(self._toll.losses, self._is_unneeded)
+        # A later victim may be the very pod that an earlier asker has to be near.
+        if self._toll.losses and not all(map(self._still_fits, filter(_has_ties, askers))):
+            return None
         return Plan({pod: pod.node for pod in askers}, self._toll.losses)
 
     def _make_room(self, pod: TrackedPod, within: Mask | None) -> bool:
         key = pod.shape
         if pod.storage or key not in self._surveys:
-            self._surveys[key] = Survey(self._books, self._scope, pod, within)
+            self._surveys[key] = Survey(self._books, self._scope, pod, within, self._now)
         survey, mark, losses = self._surveys[key], self._trial.mark(), list(self._toll.losses)
         found: dict[int, Cost] = {}
         for _ in range(_TRIED):
@@ -115,8 +126,7 @@ class Search:
 
     def _clear(self, pod: TrackedPod, row: Row) -> bool:
         """Seat the pod on that node, at the cost of as few others as it takes."""
-        for each in [each for each in row.pods if is_going(each, self._now)]:
-            self._trial.release(each)
+        self._let_go(row)
         holds, first = self._holds.against(pod, row.name), len(self._toll.losses)
         fits = partial(fits_beside, self._books, pod, row, holds)
         shortfall = partial(_shortfall, row, pod.request, holds)
@@ -127,34 +137,45 @@ class Search:
         self._seat(pod, row.name)
         return True
 
+    def _let_go(self, row: Row | None) -> None:
+        for pod in [pod for pod in row.pods if is_going(pod, self._now)] if row else ():
+            self._trial.release(pod)
+
     def _seat(self, pod: TrackedPod, node: str) -> None:
         self._trial.charge(pod, node)
         self._askers.setdefault(node, []).append(pod)
 
     def _quota_shortfall(self) -> Amounts:
         """With the askers charged. The scope keeps every victim under the queues that are short."""
-        pods = [pod for pods in self._askers.values() for pod in pods[:1]]
-        names = {name for pod in pods for name in pod.request}
         short: dict[str, int] = {}
-        for queue in self._books.ledger.application_of[pods[0]].queue.lineage:
-            for name, cap in queue.account.caps.items():
-                if name in names and (over := queue.account.expected(name) - cap) > 0:
-                    short[name] = max(short.get(name, 0), over)
+        for account, name, cap in self._caps:
+            if (over := account.expected(name) - cap) > 0:
+                short[name] = max(short.get(name, 0), over)
         return short
 
     def _is_unneeded(self, spared: Loss) -> bool:
-        """Whether every asker still fits, now that those pods are back."""
-        nodes = set(spared.pods.values())
-        repels = any(pod.shape.terms.apart for pod in spared.pods)
-        near = [pod for node in nodes for pod in self._askers.get(node, ())]
-        if not all(map(self._still_fits, near)) or self._quota_shortfall():
+        """Whether every asker fits now that those pods are back, if need be on another node."""
+        if self._quota_shortfall():
             return False
-        return all(
-            self._still_fits(pod)
-            for node, pods in self._askers.items()
-            for pod in (() if node in nodes else pods)
-            if repels or pod.shape.terms.apart or pod.shape.spec.topology_spread_constraints
-        )
+        mark, nodes = self._trial.mark(), dict.fromkeys(spared.pods.values())
+        moved: list[tuple[TrackedPod, str]] = []
+        for pod in [pod for node in nodes for pod in self._askers.get(node, ())]:
+            if not self._still_fits(pod):
+                moved.append((pod, pod.node))
+                self._trial.release(pod)
+                if not isinstance(node := choose_node(self._books, pod), str):
+                    self._trial.undo(mark)
+                    return False
+                self._trial.charge(pod, node)
+        repels = any(pod.shape.terms.apart for pod in spared.pods)
+        askers = (pod for pods in self._askers.values() for pod in pods)
+        if not all(self._still_fits(pod) for pod in askers if repels or _has_ties(pod)):
+            self._trial.undo(mark)
+            return False
+        for pod, node in moved:
+            self._askers[node].remove(pod)
+            self._askers.setdefault(pod.node, []).append(pod)
+        return True
 
     def _still_fits(self, pod: TrackedPod) -> bool:
         row = self._table.by_name[pod.node]
@@ -164,6 +185,11 @@ class Search:
             return not _shortfall(row, pod.request, holds) and fits_beside(
                 self._books, pod, row, holds
             )
+
+
+def _has_ties(pod: TrackedPod) -> bool:
+    shape = pod.shape
+    return bool(shape.terms.near or shape.terms.apart or shape.spec.topology_spread_constraints)
 
 
 def _shortfall(row: Row, request: Amounts, holds: list[Hold]) -> Amounts:

@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 
 from core.engine.books import Books
 from core.engine.preemption.laws import Scope
-from core.engine.preemption.victims import base_rank, can_ever_go
+from core.engine.preemption.victims import awaited_until, base_rank, can_ever_go
 from core.model.disruption import PriorityClass
 from core.model.objects import ApiObject
-from core.model.resources import Amounts
+from core.model.resources import Amounts, add_to
 from core.model.tracked import TrackedPod
 from core.placement.choice import curable_nodes
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Column, Mask, Scores, widened
 from core.placement.holds import Holds
 from core.placement.table import Row
+from core.queues.tree import Queue
 
 # Budgets broken, the worst victim's rank, and the number of victims.
 Cost = tuple[int, int, int]
@@ -42,6 +43,7 @@ class Residents(Index):
         self.rank: NDArray[np.intp] = np.zeros(0, np.intp)
         self.priority: Scores = np.zeros(0)
         self.is_leaving: Mask = np.zeros(0, np.bool_)
+        self._awaited_until: Scores = np.zeros(0)
         self._requests: dict[str, Scores] = {}
         self._slots: dict[TrackedPod, int] = {}
         self._spare: list[int] = []
@@ -67,6 +69,10 @@ class Residents(Index):
             self._requests[name] = np.fromiter(amounts, np.float64, len(self.pods))
         return self._requests[name]
 
+    def stuck(self, now: float) -> Mask:
+        self._refresh()
+        return self.is_leaving & (self._awaited_until <= now)
+
     def within(self, books: Books, scope: Scope) -> Mask:
         """The pods that the scope may take, each judged alone."""
         self._refresh()
@@ -87,6 +93,7 @@ class Residents(Index):
             self.pods[slot], self.row[slot] = pod, rows[pod.node].index
             self.priority[slot] = pod.shape.spec.priority if can_ever_go(pod) else inf
             self.rank[slot], self.is_leaving[slot] = base_rank(self.cluster, pod), pod.is_leaving
+            self._awaited_until[slot] = awaited_until(pod)
             self.queues.put(slot, pod.queue or None)
             for name, column in self._requests.items():
                 column[slot] = pod.request.get(name, 0)
@@ -99,6 +106,7 @@ class Residents(Index):
         self._spare = list(range(size - 1, old, -1))
         self.queues.ids, self.row = widened(self.queues.ids, size), widened(self.row, size)
         self.rank, self.is_leaving = widened(self.rank, size), widened(self.is_leaving, size)
+        self._awaited_until = widened(self._awaited_until, size)
         self.priority = np.pad(self.priority, (0, size - old), constant_values=inf)
         self._requests = {name: widened(each, size) for name, each in self._requests.items()}
         return old
@@ -107,11 +115,13 @@ class Residents(Index):
 class Survey:
     """A queue of nodes by cost. It may be out of date, which only makes it a worse guide."""
 
-    def __init__(self, books: Books, scope: Scope, pod: TrackedPod, within: Mask | None) -> None:
+    def __init__(
+        self, books: Books, scope: Scope, pod: TrackedPod, within: Mask | None, now: float
+    ) -> None:
         cluster = books.cluster
         table, residents = cluster.table, cluster.index(Residents)
         takeable = np.flatnonzero(residents.within(books, scope))
-        leaving = np.flatnonzero(residents.is_leaving)
+        leaving = np.flatnonzero(~residents.stuck(now) & residents.is_leaving)
         rows, size = residents.row[takeable], table.size
         self.mask = curable_nodes(cluster, pod)
         if within is not None:
@@ -156,6 +166,18 @@ class Survey:
 
     def _hope(self, index: int) -> Cost:
         return 0, int(self._rank[index]), int(self._fewest[index])
+
+
+def stuck_under(books: Books, queue: Queue, now: float) -> Amounts:
+    """The part of what is leaving a queue that nobody waits for any more."""
+    total: dict[str, int] = {}
+    if queue.account.leaving:
+        residents = books.cluster.index(Residents)
+        for slot in np.flatnonzero(residents.stuck(now)).tolist():
+            pod = residents.pods[slot]
+            if pod and pod.queue and queue in books.ledger.application_of[pod].queue.lineage:
+                add_to(total, pod.request)
+    return total
 
 
 def likeliest(books: Books, scope: Scope, short: Amounts, most: int) -> Iterable[TrackedPod]:

@@ -71,7 +71,7 @@ class Toll:
             order, pod = heappop(heap)
             if not (loss := self.loss_of(pod)):
                 continue
-            if short.keys().isdisjoint(pod.request):
+            if not self._makes_up(pod, short):
                 idle.append(pod)
             elif (now := _order(pod, loss, short, whole)) > order:
                 heappush(heap, (now, pod))
@@ -81,6 +81,13 @@ class Toll:
         if short:
             return False
         return is_enough() or self._take_blockers([*idle, *(p for _, p in sorted(heap))], is_enough)
+
+    def _makes_up(self, pod: TrackedPod, short: Amounts) -> bool:
+        application = self._books.ledger.application_of.get(pod)
+        return any(
+            application is None or self._scope.has_spare(application.queue, name)
+            for name in short.keys() & pod.request.keys()
+        )
 
     def _take_blockers(self, pods: list[TrackedPod], is_enough: Callable[[], bool]) -> bool:
         """A port or an affinity is in the way. Mostly that is one pod's doing."""
@@ -110,7 +117,7 @@ class Toll:
                 pods, whole = gang.holders(), gang
                 if not all(map(self._may_go, pods)) or any(p.replaces for p in gang.hurried):
                     return None
-                rank = max(base_rank(self._books.cluster, each) for each in pods)
+                rank = max(NEEDED_BY_GANG, *(base_rank(self._books.cluster, p) for p in pods))
             if is_needed and pod is not gang.originator and not pod.is_originator and not whole:
                 rank += NEEDED_BY_GANG
         queue = self._books.ledger.application_of[pod].queue

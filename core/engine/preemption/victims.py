@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from math import inf
 
 from core.model import keys
 from core.model.disruption import PodDisruptionBudget, PriorityClass
@@ -15,20 +16,36 @@ NEEDED_BY_GANG = 1
 ORIGINATOR = 2
 OPTED_OUT = 3
 
+# A pod that outstays its grace period by this much is stuck, and nobody waits for its room.
+STUCK_SECONDS = 60
+
 
 def can_ever_go(pod: TrackedPod) -> bool:
     """A DaemonSet's pod and a static pod would only come straight back."""
-    owner = pod.pod.metadata.controller
-    return owner is None or not (owner.is_daemon_set or owner.kind == "Node")
+    meta = pod.pod.metadata
+    owner = meta.controller
+    return keys.MIRROR not in meta.annotations and not (owner and owner.is_daemon_set)
+
+
+def awaited_until(pod: TrackedPod) -> float:
+    """The Unix time up to which its room counts as coming free."""
+    if not pod.is_leaving:
+        return -inf
+    due = pod.pod.metadata.deletion_timestamp
+    return due.timestamp() + STUCK_SECONDS if due else inf
 
 
 def base_rank(cluster: Cluster, pod: TrackedPod) -> int:
     """Its rank, leaving its gang aside."""
-    wish = pod.pod.metadata.annotations.get(keys.ALLOW_PREEMPTION)
+    wish = _wish(pod.pod)
     if wish not in ("true", "false"):
         its_class = cluster.objects(PriorityClass).get(pod.shape.spec.priority_class_name)
-        wish = its_class.metadata.annotations.get(keys.ALLOW_PREEMPTION) if its_class else None
+        wish = _wish(its_class) if its_class else ""
     return OPTED_OUT * (wish == "false") + ORIGINATOR * pod.is_originator
+
+
+def _wish(subject: ApiObject) -> str:
+    return subject.metadata.annotations.get(keys.ALLOW_PREEMPTION, "").strip().lower()
 
 
 class Budgets(Index):
