@@ -9,7 +9,7 @@ from core.model.reasons import Refusal
 from core.model.resources import Amounts, add_to
 from core.model.tracked import TrackedPod
 from core.model.users import User
-from core.queues.accounts import APPLICATIONS
+from core.queues.accounts import APPLICATIONS, Account
 from core.queues.applications import Application, Key
 from core.queues.limits import Limits
 from core.queues.order import Order
