@@ -14,6 +14,7 @@ import msgspec
 from core.config import values
 from core.model import keys
 from core.model.errors import InvalidInput, quoted
+from core.model.labels import check_label_key, check_label_value
 from core.model.objects import Meta, Value
 
 MAX_ENTRIES = 64
@@ -50,8 +51,8 @@ def parse_selector(text: str) -> Selector:
         key, equals, value = (part.strip() for part in entry.partition("="))
         if not equals:
             raise InvalidInput(f"{quoted(entry)} is not of the form key=value")
-        values.check_label_key(key)
-        values.check_label_value(value)
+        check_label_key(key)
+        check_label_value(value)
         if selector.setdefault(key, value) != value:
             raise InvalidInput(f"{key} is both {quoted(selector[key])} and {quoted(value)}")
     return tuple(selector.items())
@@ -92,10 +93,10 @@ def _check_count(count: int) -> None:
 
 def _check_toleration(toleration: PoolToleration) -> None:
     if toleration.key:
-        values.check_label_key(toleration.key)
+        check_label_key(toleration.key)
     elif toleration.operator != "Exists":
         raise InvalidInput("a toleration without a key needs the operator Exists")
-    values.check_label_value(toleration.value)
+    check_label_value(toleration.value)
     if toleration.operator == "Exists" and toleration.value:
         raise InvalidInput(f"the operator Exists takes no value, but has {toleration.value!r}")
     if (seconds := toleration.toleration_seconds) is not None:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from core.config import values
 from core.config.documents import Node, as_text
 from core.config.findings import Fields, Kind, Place
 from core.config.partition import Caps
 from core.model.errors import InvalidInput, quoted
+from core.model.labels import check_label_key
 from core.model.quantity import format_amount
 from core.model.resources import amounts_of
 
@@ -50,7 +50,7 @@ def read_resources(quantities: Node, place: Place) -> dict[str, int]:
 
 @lru_cache(maxsize=1024)
 def resource_name(written: str) -> str:
-    values.check_label_key(written)
+    check_label_key(written)
     return _BUILT_IN.get(written.lower(), written)
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from core.model.errors import InvalidInput, quoted
+from core.model.labels import DNS_LABEL, is_subdomain
 from core.model.objects import Meta
 
 T = TypeVar("T")
@@ -15,15 +16,10 @@ _UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "ms": 1e-3, "s": 1, "m
 _DURATION_PART = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNIT_SECONDS)})"
 _DURATION_LENGTH = 64
 _LONGEST_HOURS = 2_562_047  # As in Go.
-_DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
-_SUBDOMAIN_LENGTH = 253
 _LABEL_LENGTH = 63
 _ADDRESS = re.compile(
     r"((?P<host>[-.A-Za-z0-9]+)|\[(?P<ipv6>[0-9A-Fa-f:.]+)\]):(?P<port>[0-9]{1,5})"
 )
-_LABEL_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_LABEL_RULE = "up to 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
 
 
 @contextmanager
@@ -104,7 +100,7 @@ def scheduler_names(text: str) -> tuple[str, ...]:
     if not names:
         raise InvalidInput("name at least one scheduler")
     for name in names:
-        if not _is_subdomain(name):
+        if not is_subdomain(name):
             raise InvalidInput(
                 f"{quoted(name)} is not a scheduler name; use lower-case letters, digits, - and ."
             )
@@ -112,7 +108,7 @@ def scheduler_names(text: str) -> tuple[str, ...]:
 
 
 def namespace_name(text: str) -> str:
-    if len(text) > _LABEL_LENGTH or not re.fullmatch(_DNS_LABEL, text):
+    if len(text) > _LABEL_LENGTH or not re.fullmatch(DNS_LABEL, text):
         raise InvalidInput(
             f"{quoted(text)} is not a namespace name; use lower-case letters, digits and -"
         )
@@ -124,20 +120,3 @@ def listen_address(text: str) -> tuple[str, int]:
     if match is None or not 0 < int(match["port"]) < 2**16:
         raise InvalidInput(f"{quoted(text)} is not an address such as 127.0.0.1:9000 or [::]:9000")
     return match["host"] or match["ipv6"], int(match["port"])
-
-
-def check_label_key(key: str) -> None:
-    prefix, slash, name = key.rpartition("/")
-    if (slash and not _is_subdomain(prefix)) or not _LABEL_NAME.fullmatch(name):
-        raise InvalidInput(
-            f"{quoted(key)} is not a valid key; after an optional 'dns.prefix/', use {_LABEL_RULE}"
-        )
-
-
-def check_label_value(value: str) -> None:
-    if value and not _LABEL_NAME.fullmatch(value):
-        raise InvalidInput(f"{quoted(value)} is not a valid value; use {_LABEL_RULE}")
-
-
-def _is_subdomain(text: str) -> bool:
-    return len(text) <= _SUBDOMAIN_LENGTH and _SUBDOMAIN.fullmatch(text) is not None

@@ -9,6 +9,7 @@ import msgspec
 
 from core.model import keys
 from core.model.errors import InvalidInput, quoted
+from core.model.labels import check_label_key, check_label_value
 from core.model.objects import Meta, Value
 from core.model.pods import Affinity, SpreadConstraint
 from core.model.resources import MAX_AMOUNT, Amounts, amounts_of
@@ -123,6 +124,9 @@ def _task_groups(text: str) -> dict[str, TaskGroup]:
 
 def _task_group(entry: Any) -> TaskGroup:
     declared = msgspec.convert(entry, _Declared)
+    _check_labels("minResource", dict.fromkeys(declared.min_resource, ""))
+    _check_labels("labels", declared.labels)
+    _check_labels("nodeSelector", declared.node_selector)
     quantities = {name: str(amount).strip() for name, amount in declared.min_resource.items()}
     try:
         request = {name: amount for name, amount in amounts_of(quantities).items() if amount}
@@ -139,6 +143,16 @@ def _task_group(entry: Any) -> TaskGroup:
         declared.annotations,
         {name: entry[name] for name in _PLACEMENT if name in entry},
     )
+
+
+def _check_labels(field: str, labels: dict[str, str]) -> None:
+    """The API server would refuse every placeholder, long after the job was admitted."""
+    try:
+        for key, value in labels.items():
+            check_label_key(key)
+            check_label_value(value)
+    except InvalidInput as error:
+        raise InvalidInput(f"{field}: {error}") from None
 
 
 def _respelled(json: Any, depth: int) -> Any:

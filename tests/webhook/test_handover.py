@@ -1,6 +1,6 @@
 """Two replicas rotate against a model cluster, and are interrupted at every step.
 
-`python -m tests.webhook.test_handover` tries every pair of interruptions too.
+`python -m tests.webhook.test_handover` takes minutes, and tries pairs of interruptions too.
 """
 
 import itertools

@@ -1,0 +1,1 @@
+"""Seeded fuzzing of the parsers: each input gives a sound value or a clear error."""
