@@ -75,6 +75,26 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # To check the tokens of REST clients.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+# Source: corral/templates/scheduler-rbac.yaml
+# Bound to nobody. It lets a token read the scheduler's REST API from beyond loopback.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-viewer
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: viewer
+rules:
+  - nonResourceURLs: [/corral]
+    verbs: [get]
 ---
 # Source: corral/templates/webhook-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -142,8 +142,9 @@ The sandbox is ready. In another terminal:
   kubectl -n try get pods -o wide
   {shlex.quote(str(Path(sys.argv[0]).absolute()))} nodes
 
-Metrics: {box.scheduler.url}/metrics
-Logs:    {box.dir}
+Dashboard: {box.scheduler.url}/
+Metrics:   {box.scheduler.url}/metrics
+Logs:      {box.dir}
 Press Ctrl-C to stop the sandbox and remove its files."""
     try:
         console.out(usage)

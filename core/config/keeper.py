@@ -39,6 +39,18 @@ class Keeper:
         # The log hears only of changes to this, so a start without settings says nothing.
         self.said = [Log(_DEFAULTS_IN_FORCE)]
 
+    @property
+    def queue_file(self) -> str | None:
+        """The text in force, which is empty for the default queues. None if none is."""
+        if self._good is None:
+            return None
+        return self._good[QUEUE_FILE].text if QUEUE_FILE in self._good else ""
+
+    @property
+    def warnings(self) -> list[str]:
+        """Why the settings in force are not those in the ConfigMaps, if they are not."""
+        return [said.message for said in self.said if said.warning]
+
     def update(self, configmaps: Iterable[ConfigMap]) -> list[Log | Store]:
         """Takes all that exist, once they have been listed and again after each change."""
         live = {each.metadata.name: each for each in configmaps}

@@ -23,7 +23,7 @@ _WITHOUT_EFFECT = {
     r"kubernetes\.(qps|burst)": "the API server's priority and fairness sets the pace",
     r"health\.checkInterval": "nothing is checked on a timer",
     r"log\.(.+\.)?level": "the log has one level",
-    r"event\.\w+": "events go to Kubernetes, and none are kept in memory",
+    r"event\.\w+": "the REST API always keeps the latest 100,000 events",
     r"admissionController\.webHook\.amServiceName": "the Service is always corral-webhook",
     r"admissionController\.webHook\.schedulerServiceAddress": (
         "the webhook never calls the scheduler"

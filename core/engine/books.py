@@ -4,6 +4,7 @@ from collections.abc import Collection
 from types import TracebackType
 
 from core.engine.audit import audit_steps
+from core.engine.witness import Witness
 from core.model.tracked import Purpose, TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.holds import Hold, Holds
@@ -11,7 +12,8 @@ from core.queues.ledger import Ledger
 
 
 class Books:
-    def __init__(self) -> None:
+    def __init__(self, witness: Witness | None = None) -> None:
+        self.witness = witness or Witness()
         self.cluster = Cluster()
         self.ledger = Ledger(self.cluster.table.capacity, self.cluster.news)
         # Counts what may let a pod preempt that could not before, less what a trial undid.

@@ -25,7 +25,9 @@ from core.engine.reports import (
 from core.engine.roster import Roster
 from core.engine.timers import Timers
 from core.engine.turns import Turns
+from core.engine.view import View
 from core.engine.waiting import WaitingRoom
+from core.engine.witness import Lap, Witness
 from core.model.actions import Action
 from core.model.daemonsets import DaemonSet
 from core.model.disruption import PodDisruptionBudget, PriorityClass
@@ -61,11 +63,12 @@ WATCHED: tuple[type[ApiObject], ...] = (
 
 
 class Engine:
-    def __init__(self) -> None:
+    def __init__(self, witness: Witness | None = None) -> None:
         self._actions: list[Action] = []
         # Pods seen before the first decision or question. Lists come in no useful order.
         self._early: dict[str, Pod] | None = {}
-        self._books = Books()
+        self._books = Books(witness)
+        self.witness = self._books.witness
         self._cluster = self._books.cluster
         self._keeper = Keeper()
         self._alarm = GuaranteeAlarm()
@@ -102,6 +105,7 @@ class Engine:
 
     def decide(self, now: float, budget: int) -> list[Action]:
         """Try about `budget` pods. `now` is Unix time. Call it once every watch has synced."""
+        self.witness.lap(Lap.PAUSE)
         self._catch_up()
         self._timers.run(now)
         self._roster.gangs.review()
@@ -116,10 +120,12 @@ class Engine:
                 if not tried and self._waiting.shares.is_stale:
                     self._waiting.shares.deal()
                 break
+            self.witness.lap(Lap.TURN)
             tried += self._turns.take(line)
         self._turns.preemptor.tick()
         actions = self._actions.copy()
         self._actions.clear()
+        self.witness.lap(Lap.CYCLE)
         return actions
 
     @property
@@ -143,6 +149,10 @@ class Engine:
         self._catch_up()
         return nodes_open_to(self._books, self._roster.pods[uid])
 
+    def view(self) -> View:
+        self._catch_up()
+        return View(self._cluster, self._books.ledger, self._roster.pods, self._keeper)
+
     def nodes(self) -> list[NodeReport]:
         self._catch_up()
         rows, nodes = self._cluster.table.by_name, self._cluster.objects(Node)
@@ -160,7 +170,7 @@ class Engine:
     def settings_warnings(self) -> list[str]:
         """Why the settings in force are not those in the ConfigMaps, if they are not."""
         self._catch_up()
-        return [said.message for said in self._keeper.said if said.warning]
+        return self._keeper.warnings
 
     def applications(self) -> list[ApplicationReport]:
         """The live and the rejected ones, and the last thousand that completed."""
@@ -198,8 +208,10 @@ class Engine:
 
     def _store(self, subject: ApiObject, new: ApiObject | None) -> None:
         key = subject.metadata.key
-        if isinstance(new, Node):
-            self._actions += node_news(self._cluster.objects(Node).get(key), new)
+        if isinstance(subject, Node):
+            old = self._cluster.objects(Node).get(key)
+            self.witness.node_changed(old, subject if new else None)
+            self._actions += node_news(old, subject) if new else ()
         self._cluster.put(type(subject), key, new)
         self._roster.volumes.changed(type(subject), key)
         if isinstance(new, DaemonSet):
@@ -215,6 +227,7 @@ class Engine:
         self._actions += self._keeper.update(self._cluster.objects(ConfigMap).values())
         if self._keeper.settings != self._roster.membership.settings:
             self._roster.configure(self._keeper.settings)
+        self.witness.queues_configured(self._books.ledger.tree)
         self._check_guarantees()
 
     def _check_guarantees(self) -> None:

@@ -43,6 +43,7 @@ class Membership:
         self.has_new_terms = False
         self._ledger = books.ledger
         self._cluster = books.cluster
+        self._witness = books.witness
         self._timers = timers
         self._finished: deque[ApplicationReport] = deque(maxlen=KEPT_FINISHED)
         self._outside = Outsiders()
@@ -175,6 +176,7 @@ class Membership:
     def _finish(self, application: Application) -> None:
         self._finished.append(report_application(application, State.COMPLETED))
         self._ledger.close(application)
+        self._witness.application_finished(application)
         if self._ledger.tree.get(application.queue.path) is None:
             self._outside.doubt_all()
 

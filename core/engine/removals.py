@@ -38,6 +38,7 @@ class Removals:
 
     def evict(self, pod: TrackedPod, message: str) -> None:
         self.condemn(pod)
+        self._bench.books.witness.pod_evicted(pod)
         event = Notify(pod.pod, "Preempted", "Preempting", message)
         self._bench.actions.extend((Delete(pod.pod, message), event))
 

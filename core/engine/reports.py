@@ -45,7 +45,8 @@ class QueueReport:
     children: tuple["QueueReport", ...]
 
 
-def report_queue(queue: Queue) -> QueueReport:
+def report_queue(queue: Queue, *, alone: bool = False) -> QueueReport:
+    children = [] if alone else sorted(queue.children)
     return QueueReport(
         queue.path,
         "Draining" if queue.is_draining else "Active",
@@ -56,7 +57,7 @@ def report_queue(queue: Queue) -> QueueReport:
         dict(queue.pending),
         queue.applications,
         queue.account.used.get(APPLICATIONS, 0),
-        tuple(report_queue(queue.children[path]) for path in sorted(queue.children)),
+        tuple(report_queue(queue.children[path]) for path in children),
     )
 
 

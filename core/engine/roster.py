@@ -90,6 +90,7 @@ class Roster:
         said = tracked.refusal
         if _counts_the_same(tracked, pod):
             tracked.pod = pod
+            self._show(tracked)
         else:
             self._file(tracked, pod)
         if pod.spec.node_name or not self._is_ours_to_place(tracked):
@@ -116,6 +117,7 @@ class Roster:
             self.evictions.forget(tracked)
             self.gangs.forget(tracked, node)
             self.membership.leave(tracked)
+            self._books.witness.pod_gone(tracked)
 
     def configure(self, settings: Settings) -> None:
         before, self.volumes.settings = self.membership.settings, settings
@@ -233,6 +235,10 @@ class Roster:
             self._books.charge(tracked, node)
             self.quota_cuts.moved(tracked)
         self._changed(tracked)
+        self._show(tracked)
+
+    def _show(self, tracked: TrackedPod) -> None:
+        self._books.witness.pod_changed(tracked, self._books.ledger.application_of.get(tracked))
 
     def _queue(self, tracked: TrackedPod) -> None:
         if (

@@ -6,6 +6,7 @@ from core.engine.packing import place_whole
 from core.engine.preemption.preemptor import Preemptor
 from core.engine.reservations import Reservations
 from core.engine.roster import Roster
+from core.engine.witness import Lap
 from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
 from core.queues.order import Line
@@ -30,6 +31,7 @@ class Turns:
             refusal = self._place(trial, pod)
             if not refusal and not overtaken:
                 trial.commit()
+        self._books.witness.lap(Lap.TRY)
         if refusal:
             self._refuse(line, refusal)
         elif overtaken:

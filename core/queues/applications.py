@@ -15,6 +15,10 @@ class State(StrEnum):
     COMPLETING = "Completing"  # It has no pods, but more may come.
     COMPLETED = "Completed"
     REJECTED = "Rejected"
+    # After a gang's timeout. Only the scheduler's journal remembers one.
+    RESUMING = "Resuming"
+    FAILING = "Failing"
+    FAILED = "Failed"
 
 
 # The namespace and the id. Under a generated id, also the user and the queue.

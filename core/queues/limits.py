@@ -54,7 +54,7 @@ class Limits:
 
 
 def _holders(leaf: Queue, user: User) -> Iterator[_Holder]:
-    group = _charged_group(leaf, user)
+    group = charged_group(leaf, user)
     for queue in leaf.lineage:
         if user.name in queue.config.user_limits or EVERYONE in queue.config.user_limits:
             yield _Holder(queue, "User", user.name)
@@ -62,7 +62,7 @@ def _holders(leaf: Queue, user: User) -> Iterator[_Holder]:
             yield _Holder(queue, "Group", group)
 
 
-def _charged_group(leaf: Queue, user: User) -> str:
+def charged_group(leaf: Queue, user: User) -> str:
     """Going up, the first group with a limit that the user is in. `*` comes last on a level."""
     for queue in leaf.lineage:
         for name in queue.config.group_limits:

@@ -97,6 +97,12 @@ class Order:
             rivals = [line for line in lines if line.application is first]
         return min(rivals, key=lambda line: line.pods.first_key())
 
+    def priority_of(self, queue: Queue) -> int:
+        """As its parent sees it. With nothing waiting it is the lowest."""
+        self._refresh()
+        rank = self._ranks.get(queue)
+        return int(_priority(queue, rank)) if rank and rank.waiting else -_INT32
+
     def is_awake(self, line: Line) -> bool:
         return line in self._awake(line)
 

@@ -1,16 +1,30 @@
 """A node as JSON: YuniKorn's shape, plus its health and taints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from core.engine.engine import Engine
-from core.engine.reports import NodeReport
-from core.model import keys
-from core.model.pods import Pod
-from core.model.resources import Amounts, add_to
+from core.engine.reports import NodeReport, report_node
+from core.engine.view import View
+from core.model.nodes import Node
+from core.model.resources import add_to
 from core.model.taints import Taint
-from core.server.spelling import Json, filled, resources
+from core.placement.holds import Holds
+from core.placement.table import Row
+from core.server.allocations import allocation, foreign_allocation
+from core.server.spelling import Json, filled, percentages, resources
 
 _RACK = "/rack-default"
+
+
+def present(view: View) -> Iterator[tuple[Node, Row]]:
+    """By name. It is safe to pause between two."""
+    rows = view.cluster.table.by_name
+    for name in sorted(rows):
+        if (row := rows.get(name)) and row.node:
+            yield row.node, row
+
+
+def is_schedulable(health_taints: Iterable[Taint]) -> bool:
+    return all(taint.effect == "PreferNoSchedule" for taint in health_taints)
 
 
 def summary(report: NodeReport) -> Json:
@@ -19,11 +33,6 @@ def summary(report: NodeReport) -> Json:
     available = dict(report.allocatable)
     add_to(available, report.allocated, -1)
     add_to(available, report.occupied, -1)
-    utilized = {
-        name: 100 * amount // report.allocatable[name]
-        for name, amount in report.allocated.items()
-        if report.allocatable.get(name)
-    }
     return {
         "nodeID": meta.name,
         **filled(
@@ -34,9 +43,9 @@ def summary(report: NodeReport) -> Json:
             allocated=resources(report.allocated),
             occupied=resources(report.occupied),
             available=resources(dict.fromkeys(report.allocatable, 0) | available),
-            utilized=resources(utilized),
+            utilized=percentages(report.allocated, report.allocatable),
         ),
-        "schedulable": all(taint.effect == "PreferNoSchedule" for taint in report.health_taints),
+        "schedulable": is_schedulable(report.health_taints),
         "isReserved": False,
         "health": report.health,
         "healthTaints": _taints(report.health_taints),
@@ -44,37 +53,15 @@ def summary(report: NodeReport) -> Json:
     }
 
 
-def in_full(report: NodeReport, engine: Engine) -> Json:
-    name = report.node.metadata.name
-    ours, foreign = [], []
-    for tenant in engine.pods_on(name):
-        pod = tenant.pod
-        allocation = _allocation(pod, tenant.request, name)
-        if tenant.queue:
-            ours.append(allocation | {"applicationId": tenant.application})
-        else:
-            static = keys.MIRROR in pod.metadata.annotations
-            allocation["allocationTags"]["foreign"] = "static" if static else "default"
-            foreign.append(allocation | filled(preemptable=not static))
-    return summary(report) | filled(allocations=ours, foreignAllocations=foreign)
-
-
-def _allocation(pod: Pod, request: Amounts, node: str) -> Json:
-    meta = pod.metadata
-    created = int(meta.creation_timestamp.timestamp()) if meta.creation_timestamp else 0
-    return {
-        "allocationKey": meta.uid,
-        "allocationTags": {
-            "kubernetes.io/meta/namespace": meta.namespace,
-            "kubernetes.io/meta/podName": meta.name,
-            "creationTime": str(created),
-            **{f"kubernetes.io/label/{key}": value for key, value in meta.labels.items()},
-        },
-        "allocationTime": created * 10**9,
-        "resource": resources(request),
-        "priority": str(pod.spec.priority),
-        "nodeId": node,
-    }
+def in_full(view: View, node: Node, row: Row) -> Json:
+    holds = view.cluster.index(Holds).by_node.get(row.name, {}).values()
+    held_for = [hold.pod for hold in holds if hold.pod.queue and hold.pod.awaits]
+    return summary(report_node(node, row)) | filled(
+        allocations=[allocation(pod) for pod in row.pods if pod.queue],
+        foreignAllocations=[foreign_allocation(pod) for pod in row.pods if not pod.queue],
+        isReserved=bool(held_for),
+        reservations=[f"{pod.application}|{pod.pod.metadata.uid}" for pod in held_for],
+    )
 
 
 def _taints(taints: Iterable[Taint]) -> list[Json]:

@@ -59,14 +59,16 @@ def _is_our_business(record: logging.LogRecord) -> bool:
 
 
 async def _run(credentials: Credentials, system_namespace: str, host: str, port: int) -> None:
-    async with Transport(credentials) as transport:
+    # Reviews of tokens store nothing, so unlike the scheduler's writes they need no Lease.
+    async with Transport(credentials) as transport, Transport(credentials) as reviews:
         name = socket.gethostname()
         lease = Lease(system_namespace, f"{name}_{uuid.uuid4()}")
         elector = Elector(lease, BlockingClient(credentials))
         scheduler = Scheduler(transport, elector, name, lambda: sources.watches(system_namespace))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, scheduler.stop)
-        runner = web.AppRunner(application(scheduler, host), access_log=None, shutdown_timeout=1)
+        app = application(scheduler, host, reviews.send)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
             await _listen(runner, host, port)

@@ -22,6 +22,7 @@ from core.kube.transport import Transport
 from core.kube.watch import Watch
 from core.server import sources
 from core.server.elector import Elector
+from core.server.journal.journal import Journal
 from core.server.pilot import HARMLESS, Pilot
 
 log = logging.getLogger(__name__)
@@ -122,7 +123,8 @@ class Scheduler:
         outbox = Outbox(self._instance)
         outbox.outcomes = self._outcomes
         watches, now = self._new_watches(), time.monotonic()
-        return Pilot(Engine(), outbox, watches, self._lease, now=now, reopen_watches=self._follow)
+        engine = Engine(Journal())
+        return Pilot(engine, outbox, watches, self._lease, now=now, reopen_watches=self._follow)
 
     async def _schedule(self) -> None:
         await self._read_lease()

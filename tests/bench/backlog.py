@@ -54,6 +54,9 @@ class Backlog:
             rows.append(Measure("timed", "Pods timed"))
         return rows
 
+    def start(self, plane, contender):
+        return start_scheduler(plane, contender)
+
     async def trial(self, plane, contender):
         count = sum("nodeName" not in pod["spec"] for pod in plane.scene.pods)
         count -= plane.scene.hopeless
@@ -62,10 +65,10 @@ class Backlog:
             if plane.scene.provisions:
                 # Or a contender could ask for every volume before its clock had started.
                 async with first_change(plane.client, "persistentvolumeclaims") as changed:
-                    process = start_scheduler(plane, contender)
+                    process = self.start(plane, contender)
                     first = await while_alive(changed, process)
             else:
-                process = start_scheduler(plane, contender)
+                process = self.start(plane, contender)
                 first = await observer.wait(1, process)
             cpu_at_first = process.cpu_seconds()
             last = await observer.wait(count, process, until=first + window)

@@ -24,6 +24,7 @@ class Running:
     def __init__(self, box, name, argv):
         self.launched = time.monotonic()
         self._process = box.spawn(name, argv)
+        self.argv = argv
         self.pid = self._process.pid
         say(f"  pid {self.pid}")
 

@@ -9,6 +9,7 @@ from tests.bench.backlog import Backlog
 from tests.bench.idle import Idle
 from tests.bench.latency import WARM_UP_PODS, Latency
 from tests.bench.objects import Scene
+from tests.bench.watched import Watched
 
 
 def plain(rng, scaled):
@@ -79,4 +80,5 @@ WORKLOADS = (
     gangs.Driver("driver", "a driver declaring 500 executors", gangs.driver),
     preemption.Preemption("preemption", "1,000 pods that need victims", preemption.full_cluster),
     Backlog("stuck-gangs", "plain pods while 500 gangs wait", gangs.waiting_gangs, share=0.8),
+    Watched("watched", "`plain` under a dashboard and a polling client", plain, share=0.9),
 )

@@ -70,6 +70,7 @@ class Swaps:
         heir = self._heirs.pop(pod, None)
         if heir and heir.replaces is pod:
             heir.replaces = None
+            self._books.witness.placeholder_replaced(pod)
             if heir.party and not heir.node:
                 self._bench.reserve(heir, Awaited(node, Purpose.SWAP) if node else None)
 

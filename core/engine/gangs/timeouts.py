@@ -13,6 +13,7 @@ def time_out(bench: Workbench, removals: Removals, gang: Gang) -> None:
     message = f"Gang {gang.name} did not start within {gang.spec.timeout_seconds:g} s"
     message += "." if gang.spec.is_hard else ", so its pods are now placed one by one."
     report(bench, gang, "GangSchedulingFailed", message, warning=True)
+    bench.books.witness.gang_timed_out(list(gang.groups), is_hard=gang.spec.is_hard)
     for spare in list(gang.spares()):
         removals.delete(spare)
     if gang.spec.is_hard:

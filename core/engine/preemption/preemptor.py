@@ -21,6 +21,7 @@ from core.engine.preemption.laws import (
 )
 from core.engine.preemption.search import Plan, Search, is_going
 from core.engine.preemption.survey import Survey, stuck_under
+from core.engine.witness import Lap
 from core.engine.workbench import Workbench
 from core.model import keys
 from core.model.daemonsets import DaemonSet
@@ -104,6 +105,7 @@ class Preemptor:
             self._carry_out(plan, scope)
         else:
             self._surveys = (None, {})
+        self._books.witness.lap(Lap.PREEMPTION)
         return plan is not None
 
     def _scope(self, line: Line, pods: Sequence[TrackedPod], refusal: Refusal) -> Scope | None:

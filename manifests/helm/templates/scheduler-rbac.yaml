@@ -42,6 +42,22 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # To check the tokens of REST clients.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+# Bound to nobody. It lets a token read the scheduler's REST API from beyond loopback.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "corral.clusterMetadata" (dict "root" . "component" "viewer") | nindent 2 }}
+rules:
+  - nonResourceURLs: [/corral]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

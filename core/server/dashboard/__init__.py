@@ -1,0 +1,1 @@
+"""The read-only page that the scheduler serves, and the answers that it draws."""
