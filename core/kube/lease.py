@@ -4,9 +4,10 @@ A transport repeats this until `is_over`: at `wake_at`, send what `request` give
 to `settle`. The loop calls `vouch`, `may_write` and `resign`, and may do so from another thread:
 those only set or read single values. Times are from any monotonic clock.
 
-    renewal sent       no write starts             a standby may take over
-         0 s ─────────────── 5 s ─────────────────────── 15 s
-                              └─ the API server abandons a write within 10 s
+     0 s  a renewal is sent
+     4 s  no further write starts
+    14 s  the API server has abandoned the last one, and a standby starts to catch up
+    15 s  the standby may take over
 
 So a leader's writes have landed or died before the next one reads the cluster. Expiry is counted
 from when we saw the record change, never from its timestamps, so clocks need not agree.
@@ -31,8 +32,9 @@ from core.model.objects import Value
 log = logging.getLogger(__name__)
 
 DURATION_SECONDS = 15
-RENEW_DEADLINE_SECONDS = DURATION_SECONDS - writes.SERVER_TIMEOUT_SECONDS
-RENEW_SECONDS = 2
+CATCH_UP_SECONDS = 1
+RENEW_DEADLINE_SECONDS = DURATION_SECONDS - CATCH_UP_SECONDS - writes.SERVER_TIMEOUT_SECONDS
+RENEW_SECONDS = 1.5
 STUCK_SECONDS = 30  # A loop that has not vouched for itself for this long lets the Lease expire.
 
 _READ_SECONDS = 0.5
@@ -62,8 +64,9 @@ class Lease:
         self.is_held = False
         # Why it is no longer ours. The process must then end.
         self.loss = ""
-        # From this time on, no write of another leader can land.
-        self.free_at = inf
+        # From this time on, no write of another leader can land. It is fixed once `is_held`.
+        self.quiet_at = inf
+        self._free_at = inf
         self._identity = identity
         self._random = random or Random()
         self._path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{keys.LEASE}"
@@ -97,7 +100,7 @@ class Lease:
     def wake_at(self) -> float:
         if self._has_resigned:
             return -inf
-        claim_at = max(self.free_at, self._asked_at)
+        claim_at = max(self._free_at, self._asked_at)
         if not self.is_held and not self._must_read and self._wants_it(claim_at):
             return min(self._due, claim_at)
         return self._due
@@ -147,7 +150,7 @@ class Lease:
         return self._record.spec.holder_identity == self._identity
 
     def _wants_it(self, now: float) -> bool:
-        is_within_reach = self._names_us or (self._is_candidate and now >= self.free_at)
+        is_within_reach = self._names_us or (self._is_candidate and now >= self._free_at)
         return is_within_reach and now < self._vouched_until
 
     def _next_spec(self, time: str, has_resigned: bool) -> _Spec:
@@ -168,14 +171,15 @@ class Lease:
             return Unreachable(f"the answer is not a Lease: {error}")
 
     def _see(self, record: _Record, now: float) -> None:
-        is_first, old, self._record = self.free_at == inf, self._record, record
+        is_first, old, self._record = self._free_at == inf, self._record, record
         if self._names_us or (record == old and not is_first):
             return
         holder, seconds = record.spec.holder_identity, record.spec.lease_duration_seconds
         if record is self._absent:
             seconds = old.spec.lease_duration_seconds
         # A holder that was deleted or wiped by hand may not know yet, and is waited out.
-        self.free_at = now + (seconds if holder or seconds > _RELEASED_SECONDS else 0)
+        self._free_at = now + (seconds if holder or seconds > _RELEASED_SECONDS else 0)
+        self.quiet_at = max(now, self._free_at - CATCH_UP_SECONDS)
         if self.is_held:
             self.is_held, self._renewed_at = False, -inf
             if not self._has_resigned:
@@ -191,6 +195,6 @@ class Lease:
             return
         if self._has_resigned:
             self._calls_left = 0
-        if self.free_at != inf and now - self._logged_at >= _LOG_SECONDS:
+        if self._free_at != inf and now - self._logged_at >= _LOG_SECONDS:
             self._logged_at = now
             log.warning("cannot %s the Lease: %s", "write" if self._is_writing else "read", error)

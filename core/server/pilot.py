@@ -4,9 +4,9 @@ A driver lists and follows the `watches`, passing each change to `deliver`. Afte
 reply, any call on the Lease, and at `wake_at`, it calls `step` and sends what `take` gives. Each
 reply goes to `settle`. `now` is from any monotonic clock.
 
-    standing by ──the Lease is ours──> catching up ──every watch has──> leading
+    standing by ──the last leader's writes have ended──> catching up ──the Lease is ours──> leading
 
-Catching up is skipped if the last leader's writes had ended before the first list began.
+Catching up is skipped if those writes had ended before the first list began.
 """
 
 import logging
@@ -95,8 +95,8 @@ class Pilot:
             self._resumed_at = inf
         elif self._resumed_at == inf:
             self._resumed_at = now + _RESUME_SECONDS
-        if self._standby and is_current and self._lease.is_held:
-            self._take_over(self._standby)
+        if self._standby and is_current:
+            self._take_over(self._standby, now)
         if self._deciding_at(now, unix_seconds) <= now:
             self._decide(unix_seconds)
         if self._may_audit:
@@ -113,6 +113,7 @@ class Pilot:
         return min(
             self._deciding_at(now, unix_seconds),
             inf if writing_at is None else writing_at,
+            self._catching_up_at,
             self.auditor.wake_at if self._may_audit else inf,
         )
 
@@ -120,16 +121,23 @@ class Pilot:
     def _may_audit(self) -> bool:
         return self.synced and not self._is_closed
 
+    @property
+    def _catching_up_at(self) -> float:
+        quiet_at = self._lease.quiet_at
+        is_needed = self._standby and self._complete_as_of < quiet_at
+        return quiet_at if is_needed and self.is_current and not self._is_closed else inf
+
     def _may_send(self, now: float) -> bool:
         return not self._is_closed and self._lease.may_write(now)
 
-    def _take_over(self, standby: Standby) -> None:
-        if self._complete_as_of < self._lease.free_at:
-            self._complete_as_of = self._lease.free_at
+    def _take_over(self, standby: Standby, now: float) -> None:
+        is_held = self._lease.is_held  # First, since it is what keeps `quiet_at` from moving.
+        if (due := self._catching_up_at) <= now:
+            self._complete_as_of = now
             for watch in self.watches:
                 watch.catch_up()
             self._reopen_watches()
-        elif not any(watch.is_catching_up for watch in self.watches):
+        elif is_held and due == inf and not any(watch.is_catching_up for watch in self.watches):
             self._standby = None
             standby.hand_over()
 

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from core.kube.lease import RENEW_DEADLINE_SECONDS
 from core.model import keys
 from core.sandbox.waiting import wait_for
 from tests.builders import node, pod
@@ -104,7 +105,7 @@ def test_a_paused_leader_that_wakes_up_starts_no_write_and_exits(cluster, proxy,
     wait_for(lambda: proxy.seen(BINDING), "the first attempt")
     os.kill(leader.pid, signal.SIGSTOP)
     try:
-        shorten_the_lease(cluster, 5)
+        shorten_the_lease(cluster, RENEW_DEADLINE_SECONDS)
         successor = cluster.start_scheduler()
         wait_until_bound(cluster, "p", ns)
         proxy.on(LEASE_CALL, hold := Hold(), times=FOR_EVER)

@@ -23,7 +23,7 @@ def run(store, start, end, *leases, can_lead=True):
 
 @pytest.fixture
 def pair(store):
-    """At 20 s, when the leader has just renewed."""
+    """At 20 s. The leader last renewed at 19.5 s."""
     leader, standby = Lease("corral", "a"), Lease("corral", "b")
     run(store, 0, 20, leader, standby)
     assert (leader.may_write(20), standby.may_write(20), store.holder) == (True, False, "a")
@@ -35,7 +35,7 @@ def test_an_absent_lease_is_taken_at_once_but_only_by_one_that_can_lead(store):
     run(store, 0, 60, lease, can_lead=False)
     assert store.stored is None
     run(store, 60, 60, lease)
-    assert (lease.may_write(60), lease.free_at) == (True, 0)
+    assert (lease.may_write(60), lease.quiet_at) == (True, 0)
     assert store.stored["spec"]["renewTime"] == "1970-01-01T00:01:00.000000Z"
 
 
@@ -51,9 +51,9 @@ def test_a_released_lease_is_taken_at_the_next_reading(store, pair):
 def test_a_lease_that_is_not_released_is_waited_out_whatever_its_timestamps_say(store, pair):
     leader, standby = pair
     leader.resign(release=False)
-    run(store, 20, 34.75, leader, standby)
+    run(store, 20, 34.25, leader, standby)
     assert (leader.is_over, store.holder) == (True, "a")
-    run(store, 35, 35, standby)
+    run(store, 34.5, 34.5, standby)
     assert store.holder == "b"
 
 
@@ -76,7 +76,7 @@ def test_a_leader_sits_out_an_outage_without_writing_and_then_carries_on(store, 
     while (now := leader.wake_at) < 80:
         leader.request(now, now)
         leader.settle(Unreachable("refused"), now)
-        assert leader.may_write(now) == (now < 25)
+        assert leader.may_write(now) == (now < 23.5)
     assert len(caplog.records) == 2
     run(store, 80, 81, leader)
     assert leader.may_write(81)
@@ -149,7 +149,7 @@ def test_whatever_is_lost_or_late_a_new_leader_follows_the_last_write_of_the_old
                 lease.settle(calls.pop(lease)[1], now)
             if lease.may_write(now):
                 others = (at for other, at in last_write.items() if other is not lease)
-                assert all(at + SERVER_TIMEOUT_SECONDS <= lease.free_at <= now for at in others)
+                assert all(at + SERVER_TIMEOUT_SECONDS <= lease.quiet_at <= now for at in others)
                 last_write[lease] = now
                 leaders.append(lease)
             if (lease.is_over and lease not in calls) or (stormy and random.random() < 0.002):

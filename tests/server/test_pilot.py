@@ -4,8 +4,6 @@ import json
 from math import inf
 from types import SimpleNamespace
 
-import pytest
-
 from core.engine.engine import Engine
 from core.kube.deliveries import Kind
 from core.kube.errors import ApiError, Unreachable
@@ -155,6 +153,22 @@ def test_a_new_leader_cuts_a_queue_that_went_over_its_maximum_while_it_stood_by(
     assert len(subjects(flight.run(2), Kind.DELETE)) == 1
 
 
+def test_a_standby_catches_up_before_the_lease_expires_and_again_if_the_leader_came_back():
+    flight = Flight(rival=True)
+    flight.see(pod("p"))
+    flight.run()
+    assert flight.wake_at == 14
+    flight.run(14)
+    assert (flight.reopened, flight.store.holder) == (1, "rival")
+    flight.watch.is_catching_up = False
+    flight.store.call(flight.rival, 14)
+    assert flight.run(0.5) == flight.run(14) == []
+    assert flight.reopened == 2
+    flight.watch.is_catching_up = False
+    assert flight.run(0.5) == []
+    assert subjects(flight.run(0.5)) == ["default/p"]
+
+
 def test_a_standby_that_is_behind_leaves_the_lease_to_others():
     flight = Flight(rival=True)
     flight.watch.current = False
@@ -210,9 +224,8 @@ def test_the_engine_is_asked_when_its_timer_is_due_and_not_before():
     assert flight.pilot.engine.asked_at == UNIX + 3
 
 
-@pytest.mark.parametrize("rival", [False, True])
-def test_the_books_are_audited_once_after_a_change_and_not_while_idle(rival):
-    flight = Flight(rival=rival)
+def test_the_books_are_audited_once_after_a_change_and_not_while_idle():
+    flight = Flight()
     flight.run()
     assert flight.wake_at == PERIOD_SECONDS
     flight.run(PERIOD_SECONDS)
