@@ -127,10 +127,15 @@ class Forming:
             spares += roll.waiting_spares
         for name, count in gang.missing().items():
             add_to(demand, gang.spec.groups[name].request, count)
-        if not real or not gang.minimum(gang.groups[gang.originator]):
-            real.append(gang.originator)
         for pod in (*spares, *real):
             add_to(demand, pod.request)
+        own_group = gang.groups[gang.originator]
+        if not real and gang.rolls[own_group].placed_spares:
+            # YuniKorn gives the originator a placeholder too. That room must not count twice.
+            real += [] if spares else [gang.originator]
+        elif not real or not gang.minimum(own_group):
+            real.append(gang.originator)
+            add_to(demand, gang.originator.request)
         is_partial = any(roll.holders for roll in gang.rolls.values())
         precedence = Precedence.URGENT if is_partial else Precedence.ORDINARY
         return Party(gang.name, precedence, (*spares, *real), demand)

@@ -50,7 +50,9 @@ class Running:
                 if is_placeholder(meta := pod.pod.metadata)
                 or start.includes(gang.groups[pod], meta)
             }
-        elif any(roll.placed for roll in gang.rolls.values()):
+        elif any(roll.placed for roll in gang.rolls.values()) or all(
+            gang.rolls[name].holders >= gang.minimum(name) for name in gang.spec.groups
+        ):
             # YuniKorn records nothing, but binds no real pod before the gang is whole.
             deadline = gang.originator.pod.metadata.created + gang.spec.timeout_seconds
             gang.start = Start(deadline, has_placeholders=any(gang.spares()))
