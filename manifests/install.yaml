@@ -10,6 +10,59 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 
 ---
+# Source: corral/templates/availability.yaml
+# Some clusters admit this class outside kube-system only where a quota covers it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: corral-critical-pods
+  namespace: "corral"
+  labels:
+    app.kubernetes.io/name: corral
+spec:
+  hard:
+    pods: "100"
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}
+
+---
+# Source: corral/templates/availability.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: corral-scheduler
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  namespace: "corral"
+spec:
+  maxUnavailable: 1
+  # A replica that cannot start must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: corral
+      app.kubernetes.io/component: scheduler
+---
+# Source: corral/templates/availability.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: corral-webhook
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: webhook
+  namespace: "corral"
+spec:
+  maxUnavailable: 1
+  # A replica that cannot start must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: corral
+      app.kubernetes.io/component: webhook
+---
 # Source: corral/templates/scheduler-rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -72,10 +125,19 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  # To refuse to start beside YuniKorn.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [yunikorn-admission-controller-mutations]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [yunikorn-admission-controller-validations]
+    verbs: [list]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
-  # To check the tokens of REST clients.
+  # To check the tokens of REST clients, and whether a pod with YuniKorn's labels could bind.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -294,6 +356,24 @@ spec:
     spec:
       serviceAccountName: corral-scheduler
       enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: corral
+              app.kubernetes.io/component: scheduler
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: corral
+              app.kubernetes.io/component: scheduler
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -369,6 +449,24 @@ spec:
     spec:
       serviceAccountName: corral-webhook
       enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: corral
+              app.kubernetes.io/component: webhook
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: corral
+              app.kubernetes.io/component: webhook
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -420,14 +518,6 @@ spec:
         # In memory, so that the webhook's private key never reaches the node's disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: corral
-              app.kubernetes.io/component: webhook
 ---
 # Source: corral/templates/webhook-configuration.yaml
 # The webhook fills in each caBundle, and keeps the scheduler names in the conditions below equal

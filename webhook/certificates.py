@@ -20,19 +20,11 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from cryptography.x509 import verification
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from core.kube.trust import SERVICE, read_pem, verify
 from core.model.errors import InvalidInput
-
-SERVICE = "corral-webhook"
 
 _LIFETIME = timedelta(days=365)
 _CLOCK_SKEW = timedelta(hours=1)
-
-# The API server asks less of a certificate than a browser does, and so must we of an operator's.
-_ANY = verification.ExtensionPolicy.permit_all()
-_CA_POLICY = _ANY.require_present(x509.BasicConstraints, verification.Criticality.AGNOSTIC, None)
-_SERVING_POLICY = _ANY.require_present(
-    x509.SubjectAlternativeName, verification.Criticality.AGNOSTIC, None
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,22 +49,8 @@ class Certificates:
         )
 
 
-@lru_cache(maxsize=32)
-def read_pem(text: bytes) -> tuple[x509.Certificate, ...]:
-    """The certificates in it, or none if it is damaged. Anything else in it is left out."""
-    try:
-        return tuple(x509.load_pem_x509_certificates(text))
-    except (ValueError, x509.InvalidVersion):
-        return ()
-
-
 def write_pem(certificates: Iterable[x509.Certificate]) -> bytes:
     return b"".join(each.public_bytes(Encoding.PEM) for each in certificates)
-
-
-def service_host(namespace: str) -> str:
-    """The name that the API server expects on the certificate."""
-    return f"{SERVICE}.{namespace}.svc"
 
 
 def issue(host: str, now: datetime) -> Certificates:
@@ -122,14 +100,8 @@ def check(certificates: Certificates, host: str, now: datetime) -> None:
         raise InvalidInput("the key does not belong to the certificate")
     if certificates.expires < now:
         raise InvalidInput(f"the certificate expired on {certificates.expires:%Y-%m-%d}")
-    policy = (
-        verification.PolicyBuilder()
-        .store(verification.Store(list(authorities)))
-        .time(now)
-        .extension_policies(ca_policy=_CA_POLICY, ee_policy=_SERVING_POLICY)
-    )
     try:
-        policy.build_server_verifier(x509.DNSName(host)).verify(serving, chain)
+        verify(authorities, serving, chain, host, now)
         server_context(certificates)
     except (verification.VerificationError, ssl.SSLError) as error:
         raise InvalidInput(f"the certificate is not valid for {host}: {error}") from None

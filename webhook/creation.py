@@ -4,6 +4,7 @@ Marks that the caller may not write are dropped rather than refused, so that a c
 pod can be created, and so that a template that carries them does not stall its controller.
 """
 
+from core.config.filtering import is_labelled
 from core.config.pools import NodePool, namespace_pool
 from core.config.settings import Settings
 from core.config.values import is_true
@@ -14,7 +15,6 @@ from core.model.gangs import gang_spec
 from core.model.objects import Meta
 from core.model.placeholders import is_flagged
 from webhook.callers import Caller
-from webhook.filtering import is_labelled
 from webhook.marks import is_schedulers
 from webhook.nodes import join_pool, pin_to_node
 from webhook.patches import add, remove, remove_entries, set_entries

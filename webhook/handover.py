@@ -17,7 +17,8 @@ from datetime import datetime
 
 from cryptography import x509
 
-from webhook.certificates import Certificates, read_pem, write_pem
+from core.kube.trust import read_pem
+from webhook.certificates import Certificates, write_pem
 
 _LEAD_SHARE = 1 / 6
 _MAX_OTHER_CAS = 16  # Bounds a bundle while something replaces the Secret over and over.

@@ -3,12 +3,12 @@
 It does no I/O, and gives a dry run the same answer.
 """
 
+from core.config.filtering import is_processed
 from core.config.settings import Settings
 from core.model.errors import InvalidInput
 from core.model.objects import Meta
 from webhook.callers import Caller
 from webhook.creation import review_new_pod
-from webhook.filtering import is_processed
 from webhook.guards import review_binding, review_update
 from webhook.review import BINDING, POD, WORKLOADS, Consent, Refusal, Request, Verdict
 from webhook.templates import review_workload

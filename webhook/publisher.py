@@ -19,20 +19,15 @@ from core.kube.errors import ApiError, KubeError
 from core.kube.watch import Change, Watch
 from core.model.errors import InvalidInput
 from core.model.events import Observed
+from core.model.hooks import NAME, Registration, Validation
+from core.model.objects import Secret
 from webhook.caches import LiveSettings, follow
 from webhook.certificates import Certificates, server_context
 from webhook.handover import Handover
 from webhook.patches import add
-from webhook.registration import (
-    BY_NAME,
-    NAME,
-    Registration,
-    Validation,
-    publish_bundle,
-    publish_names,
-)
+from webhook.registration import BY_NAME, publish_bundle, publish_names
 from webhook.review import Patch
-from webhook.secret import Secret, Store
+from webhook.secret import Store
 
 log = logging.getLogger(__name__)
 

@@ -10,50 +10,13 @@ from urllib.parse import quote
 import msgspec
 
 from core.kube.blocking import BlockingClient
-from core.model.objects import ApiObject, Value
+from core.model.hooks import NAME, Registration
 from webhook.patches import add
 from webhook.review import Patch
 
-NAME = "corral"
 BY_NAME = f"metadata.name={NAME}"
-# On the mutating configuration. With a flag, replicas would disagree during a rolling update.
-EXTERNAL_SECRET = "corral/external-secret"
 
 _NAMES_US = re.compile(r"(?<=\.spec\.schedulerName in )\[[^\]]*\]")
-
-
-class ClientConfig(Value, frozen=True):
-    ca_bundle: bytes = b""
-
-
-class MatchCondition(Value, frozen=True):
-    expression: str = ""
-
-
-class Hook(Value, frozen=True):
-    client_config: ClientConfig = ClientConfig()
-    match_conditions: tuple[MatchCondition, ...] = ()
-
-
-class Registration(ApiObject, frozen=True):
-    API_VERSION = "admissionregistration.k8s.io/v1"
-    PLURAL = "mutatingwebhookconfigurations"
-
-    webhooks: tuple[Hook, ...] = ()
-
-    @property
-    def bundles(self) -> list[bytes]:
-        return [hook.client_config.ca_bundle for hook in self.webhooks]
-
-    @property
-    def external_secret(self) -> str:
-        return self.metadata.annotations.get(EXTERNAL_SECRET, "")
-
-
-class Validation(Registration, frozen=True):
-    """The hook for settings, which needs only its `caBundle`."""
-
-    PLURAL = "validatingwebhookconfigurations"
 
 
 def read_configuration(client: BlockingClient, kind: type[Registration]) -> Registration:

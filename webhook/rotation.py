@@ -9,10 +9,12 @@ from collections.abc import Callable
 from enum import StrEnum
 
 from core.kube.blocking import BlockingClient
+from core.kube.trust import read_pem, service_host
 from core.model.errors import InvalidInput
-from webhook.certificates import Certificates, read_pem, service_host
+from core.model.hooks import NAME, Registration, Validation
+from webhook.certificates import Certificates
 from webhook.handover import trusts
-from webhook.registration import NAME, Registration, Validation, read_configuration
+from webhook.registration import read_configuration
 from webhook.secret import Store
 
 _POLL_SECONDS = 0.5

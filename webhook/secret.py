@@ -15,23 +15,20 @@ import msgspec
 
 from core.kube.blocking import BlockingClient
 from core.kube.errors import ApiError
+from core.kube.trust import service_host
+from core.model import keys
 from core.model.errors import InvalidInput
-from core.model.objects import ApiObject
-from webhook.certificates import Certificates, check, issue, service_host
-from webhook.registration import Registration, read_configuration
+from core.model.hooks import Registration
+from core.model.objects import Secret
+from webhook.certificates import Certificates, check, issue
+from webhook.registration import read_configuration
 
 log = logging.getLogger(__name__)
 
-NAME = "corral-webhook-certs"
+NAME = keys.CERTIFICATES_SECRET
 _FILES = ("ca.crt", "tls.crt", "tls.key")  # In the order of `Certificates`.
 
 Stored = dict[str, Any] | None  # The Secret as the API server sent it, if there is one.
-
-
-class Secret(ApiObject, frozen=True):
-    PLURAL = "secrets"
-
-    data: dict[str, bytes] = {}
 
 
 @dataclass(frozen=True, slots=True)

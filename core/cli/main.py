@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from core.cli.doctor import doctor
 from core.cli.nodes import nodes
 from core.cli.queues import queues
 from core.cli.sandbox import sandbox
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scheduler, nodes, queues, validate, sandbox):
+for command in (scheduler, nodes, queues, validate, doctor, sandbox):
     app.command()(command)
 
 

@@ -5,6 +5,7 @@ SYSTEM_NAMESPACE = "corral"
 # Later ones win, key by key.
 SETTINGS_CONFIGMAPS = ("yunikorn-defaults", "yunikorn-configs", "corral-config")
 STATE_CONFIGMAP = "corral-state"
+CERTIFICATES_SECRET = "corral-webhook-certs"
 LEASE = "corral-scheduler"
 
 # On namespaces.

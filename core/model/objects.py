@@ -80,3 +80,9 @@ class ConfigMap(ApiObject, frozen=True):
 
     data: dict[str, str] = {}
     binary_data: dict[str, bytes] = {}
+
+
+class Secret(ApiObject, frozen=True):
+    PLURAL = "secrets"
+
+    data: dict[str, bytes] = {}

@@ -23,6 +23,7 @@ from core.server import sources
 from core.server.elector import Elector
 from core.server.scheduler import LeaseLost, Scheduler
 from core.server.web import application
+from core.server.yunikorn import refuse_beside_yunikorn
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ async def _run(credentials: Credentials, system_namespace: str, host: str, port:
         await runner.setup()
         try:
             await _listen(runner, host, port)
+            await refuse_beside_yunikorn(credentials, system_namespace)
             await scheduler.run()
         finally:
             await runner.cleanup()

@@ -10,7 +10,7 @@ from core.model import keys
 from core.model.objects import ConfigMap
 from core.model.pods import Pod
 
-_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
+NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def watches(system_namespace: str) -> list[Watch]:
@@ -19,7 +19,7 @@ def watches(system_namespace: str) -> list[Watch]:
         for name in (*keys.SETTINGS_CONFIGMAPS, keys.STATE_CONFIGMAP)
     ]
     return settings + [
-        Watch(kind, field_selector=_NOT_ENDED if kind is Pod else "") for kind in WATCHED
+        Watch(kind, field_selector=NOT_ENDED if kind is Pod else "") for kind in WATCHED
     ]
 
 

@@ -24,12 +24,28 @@ certificates:
   # Or name a Secret of your own in the release's namespace, with ca.crt, tls.crt and tls.key.
   secretName: ""
 
+# Both need the Prometheus Operator's resource definitions.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  # Put on both objects, for a Prometheus that selects them by label.
+  labels: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach the scheduler's port, and the webhook's. Empty means any.
+  schedulerFrom: []
+  webhookFrom: []
+  # Outbound, only DNS and these ports are open.
+  apiServerPorts: [443, 6443]
+
 scheduler:
   resources:
     requests: {cpu: 500m, memory: 512Mi}
   nodeSelector: {}
+  affinity: {}
   tolerations: []
-  priorityClassName: ""
+  priorityClassName: system-cluster-critical
 
 webhook:
   # opted-in: namespaces labelled corral/enabled=true. all: every one but excludeNamespaces.
@@ -42,5 +58,6 @@ webhook:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
   nodeSelector: {}
+  affinity: {}
   tolerations: []
-  priorityClassName: ""
+  priorityClassName: system-cluster-critical

@@ -2,15 +2,18 @@
 
 import itertools
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import urllib3
 
 from core.model import keys
+from core.sandbox import control_plane
 from core.sandbox.api import RequestFailed
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
 from tests import builders
+from tests.cluster.audit import audit_flags
 from tests.cluster.settings import reset_settings
 
 # Owners first, or they would replace their pods.
@@ -21,6 +24,32 @@ LEFTOVERS = (
 LOG_LINES = 30
 
 _serial = itertools.count(1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """A test marked `after_every_cluster_test` runs last, and only if all the others here run."""
+    folder = Path(__file__).parent
+    collected = {item for item in items if item.path.parent == folder}
+    yield
+    is_whole = (
+        collected <= set(items)
+        and {item.path for item in collected} == set(folder.glob("test_*.py"))
+        and not any("::" in arg for arg in config.args)
+    )
+    for item in [each for each in items if each.get_closest_marker("after_every_cluster_test")]:
+        items.remove(item)
+        items.append(item)
+        item.add_marker(pytest.mark.skipif(not is_whole, reason="needs all of tests/cluster"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def audit_folder(tmp_path_factory):
+    """Every API server that a test starts logs here what ServiceAccounts asked of it."""
+    folder, plain = tmp_path_factory.mktemp("audit"), control_plane.api_server
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(control_plane, "api_server", lambda *args: plain(*args) + audit_flags(folder))
+        yield folder
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ import pytest
 import urllib3
 import yaml
 
+from core.kube.trust import read_pem, service_host
 from core.model import keys
 from core.sandbox import install
 from core.sandbox.api import RequestFailed
@@ -25,7 +26,7 @@ from core.sandbox.waiting import wait_for
 from tests import builders
 from tests.cluster.balancer import Balancer
 from tests.manifests.chart import CHART, helm
-from webhook.certificates import issue, read_pem, service_host
+from webhook.certificates import issue
 
 HOST = service_host("corral")
 SECRET = "corral-webhook-certs"

@@ -1,10 +1,13 @@
 """The shipped manifests on a real API server."""
 
+import re
+import shutil
 import ssl
 import sysconfig
 from pathlib import Path
 
 import pytest
+import urllib3
 
 from core.model import keys
 from core.sandbox import install
@@ -14,6 +17,8 @@ from core.sandbox.sandbox import Sandbox
 from core.sandbox.shipped import manifests_dir
 from core.sandbox.waiting import wait_for
 from tests import builders
+from tests.cluster.releases import route_webhook_to_this_machine
+from tests.cluster.surfaces import get, wait_until_bound
 from tests.manifests.chart import CHART, helm
 
 HOOKS = "MutatingWebhookConfiguration"
@@ -31,15 +36,6 @@ def admitted(box, pod):
         if "failed calling webhook" in error.message:
             return None
         raise
-
-
-def route_webhook_to_this_machine(box, namespace):
-    service = {"type": "ExternalName", "externalName": "localhost", "clusterIP": ""}
-    box.api.patch("Service", install.WEBHOOK, {"spec": service}, namespace)
-    hooks = box.api.get(HOOKS, "corral")["webhooks"]
-    for hook in hooks:
-        hook["clientConfig"]["service"]["port"] = box.webhook_port
-    box.api.patch(HOOKS, "corral", {"webhooks": hooks})
 
 
 def run_deployment(box, name, namespace, port):
@@ -61,23 +57,58 @@ def run_deployment(box, name, namespace, port):
     return process
 
 
+def chart_for(box, folder):
+    """The chart with the port that this sandbox's webhook has, so that an upgrade keeps it."""
+    chart = shutil.copytree(CHART, folder / "corral")
+    for template in chart.glob("templates/*.yaml"):
+        template.write_text(template.read_text().replace("port: 443", f"port: {box.webhook_port}"))
+    return chart
+
+
+def bundles_of(box):
+    return [hook["clientConfig"]["caBundle"] for hook in box.api.get(HOOKS, "corral")["webhooks"]]
+
+
+def assert_schedules_as(box, scheduler_name):
+    """Every admission on the way must succeed."""
+    pod = ordinary_pod(f"pod-{len(box.api.list('Pod', 'team'))}", "team")
+    wait_for(
+        lambda: box.api.create(pod, dry_run=True)["spec"]["schedulerName"] == scheduler_name,
+        f"the name {scheduler_name}",
+    )
+    wait_until_bound(box, box.api.create(pod)["metadata"]["name"], "team")
+
+
 @pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
-def test_helm_installs_a_working_corral_and_uninstalls_without_blocking_any_pod():
+def test_helm_installs_upgrades_and_uninstalls_a_working_corral(tmp_path):
     system = "batch-system"
     with Sandbox(controllers=False) as box:
         box.add_namespace(builders.namespace(system))
         box.add_namespace(builders.namespace("team", labels={keys.ENABLED: "true"}))
         box.add_node(builders.node("a"))
         release = ["corral", f"--namespace={system}"]
-        helm("install", *release, CHART, "--set=schedulerNames={batch}", kubeconfig=box.kubeconfig)
+        chart = chart_for(box, tmp_path)
+        helm("install", *release, chart, "--set=schedulerNames={batch}", kubeconfig=box.kubeconfig)
         route_webhook_to_this_machine(box, system)
         webhook = run_deployment(box, install.WEBHOOK, system, box.webhook_port)
         run_deployment(box, install.SCHEDULER, system, free_port())
 
-        managed = ordinary_pod("managed", "team")
-        wait_for(lambda: admitted(box, managed), "the webhook to be reached")
-        assert box.api.create(managed)["spec"]["schedulerName"] == "batch"
-        wait_for(lambda: box.api.get("Pod", "managed", "team")["spec"].get("nodeName"), "a bind")
+        wait_for(lambda: admitted(box, ordinary_pod("p", "team")), "the webhook to be reached")
+        assert_schedules_as(box, "batch")
+
+        # The webhook edits what helm owns: first as it would if it won the race with an upgrade.
+        put_names = {"data": {"service.schedulerNames": "bulk,batch"}}
+        box.api.patch("ConfigMap", "corral-config", put_names, system)
+        wait_for(lambda: "bulk" in str(box.api.get(HOOKS, "corral")), "the names to be published")
+        bundles = bundles_of(box)
+        values = ["--set=schedulerNames={next,batch},image.tag=2,networkPolicy.enabled=true"]
+        helm("upgrade", *release, chart, *values, "--force-conflicts", kubeconfig=box.kubeconfig)
+        assert bundles_of(box) == bundles
+        assert len(box.api.list("NetworkPolicy", system)) == 2
+        assert_schedules_as(box, "next")
+        helm("rollback", *release, "--force-conflicts", kubeconfig=box.kubeconfig)
+        assert bundles_of(box) == bundles
+        assert_schedules_as(box, "batch")
 
         webhook.stop()
         assert not admitted(box, ordinary_pod("later", "team"))
@@ -87,6 +118,7 @@ def test_helm_installs_a_working_corral_and_uninstalls_without_blocking_any_pod(
         helm("uninstall", *release, kubeconfig=box.kubeconfig)
         assert box.api.list(HOOKS) == box.api.list("ValidatingWebhookConfiguration") == []
         kinds = "clusterroles,clusterrolebindings,roles,rolebindings,deployments,services"
+        kinds += ",flowschemas,poddisruptionbudgets,resourcequotas,networkpolicies"
         ours = "--selector=app.kubernetes.io/name=corral"
         assert box.kubectl("get", kinds, ours, "--all-namespaces", "--output=name") == ""
         wait_for(lambda: admitted(box, ordinary_pod("later", "team")), "pods to be admitted")
@@ -122,6 +154,17 @@ def test_account_cannot_read_what_it_does_not_need(cluster, account, kind, name,
     with pytest.raises(RequestFailed) as refusal:
         api.request("GET", cluster.api.path(kind, name, namespace))
     assert refusal.value.status == 403
+
+
+@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
+def test_alerts_use_only_metrics_that_are_served(cluster):
+    rules = helm("template", CHART, "--set=monitoring.alerts=true", "-s=templates/monitoring.yaml")
+    with urllib3.PoolManager(cert_reqs=ssl.CERT_NONE) as pool:
+        served = pool.request("GET", f"{cluster.webhook.url}/metrics").data
+    served += get(cluster, "/metrics").data
+    used = set(re.findall(r"corral_\w+", rules))
+    assert used
+    assert used <= set(re.findall(r"^corral_\w+", served.decode(), re.MULTILINE))
 
 
 def test_example_job_is_bound_by_corral(cluster):

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
+from core.model.hooks import EXTERNAL_SECRET
 from tests.manifests.chart import CHART, HelmError, helm
-from webhook.registration import EXTERNAL_SECRET
 
 
 def rendered(*values):

@@ -1,11 +1,13 @@
 import json
 from importlib.metadata import version
+from itertools import permutations
 
 import pytest
 import yaml
 
 from core.config.settings import Settings
 from core.engine.engine import WATCHED
+from tests.builders import HOST, ZONE
 from tests.manifests.chart import CHART, INSTALL_YAML, HelmError, helm, render_install_yaml
 
 
@@ -77,15 +79,16 @@ def test_image_values_reach_both_deployments():
         assert pod_spec(objects, name)["imagePullSecrets"] == [{"name": "pull"}]
 
 
-def test_placement_values_reach_only_their_own_deployment():
+def test_placement_values_reach_only_their_own_deployment(defaults):
     placement = {
         "nodeSelector": {"role": "system"},
         "tolerations": [{"key": "system", "operator": "Exists"}],
-        "priorityClassName": "system-cluster-critical",
+        "affinity": {"nodeAffinity": {}},
+        "priorityClassName": "platform",
     }
     objects = render(scheduler=placement)
     assert placement.items() <= pod_spec(objects, "corral-scheduler").items()
-    assert not placement.keys() & pod_spec(objects, "corral-webhook").keys()
+    assert pod_spec(objects, "corral-webhook") == pod_spec(defaults, "corral-webhook")
 
 
 def test_subresources_are_guarded_unless_that_is_turned_off(defaults):
@@ -123,6 +126,8 @@ def test_scheduler_names_and_settings_become_configmap_text():
         ({"scheduler": {"replicas": 2}}, "replicas"),
         ({"webhook": {"replicas": 0}}, "replicas"),
         ({"webhook": {"namespace": "all"}}, "namespace"),
+        ({"networkPolicy": {"webhookFrom": [{"cidr": "10.0.0.0/8"}]}}, "cidr"),
+        ({"networkPolicy": {"apiServerPorts": []}}, "apiServerPorts"),
         ({"schedulerNames": []}, "schedulerNames"),
         ({"settings": {"service.schedulerNames": "x"}}, "Set the value schedulerNames"),
     ],
@@ -130,3 +135,56 @@ def test_scheduler_names_and_settings_become_configmap_text():
 def test_bad_value_is_refused_by_name(values, cause):
     with pytest.raises(HelmError, match=cause):
         render(**values)
+
+
+def selects(selector, objects, name):
+    labels = objects["Deployment", name]["spec"]["template"]["metadata"]["labels"]
+    return selector["matchLabels"].items() <= labels.items()
+
+
+@pytest.mark.parametrize(("name", "other"), [*permutations(["corral-scheduler", "corral-webhook"])])
+def test_two_critical_replicas_are_spread_and_drained_one_at_a_time(defaults, name, other):
+    spec, budget = pod_spec(defaults, name), defaults["PodDisruptionBudget", name]["spec"]
+    assert (defaults["Deployment", name]["spec"]["replicas"], budget["maxUnavailable"]) == (2, 1)
+    assert spec["priorityClassName"] == "system-cluster-critical"
+    spreads = {each["topologyKey"]: each for each in spec["topologySpreadConstraints"]}
+    for selector in (budget["selector"], *(spreads[key]["labelSelector"] for key in (HOST, ZONE))):
+        assert selects(selector, defaults, name)
+        assert not selects(selector, defaults, other)
+
+
+def test_optional_objects_are_absent_by_default(defaults):
+    assert not {kind for kind, _ in defaults} & {
+        "NetworkPolicy",
+        "ServiceMonitor",
+        "PrometheusRule",
+    }
+
+
+def test_network_policies_open_each_components_own_port_to_its_own_peers():
+    peers = [{"ipBlock": {"cidr": "10.0.0.0/28"}}]
+    objects = render(
+        networkPolicy={"enabled": True, "webhookFrom": peers, "apiServerPorts": [8443]}
+    )
+    for name, sources in (("corral-scheduler", {}), ("corral-webhook", {"from": peers})):
+        policy = objects["NetworkPolicy", name]["spec"]
+        [port] = pod_spec(objects, name)["containers"][0]["ports"]
+        assert selects(policy["podSelector"], objects, name)
+        assert policy["ingress"] == [{"ports": [{"port": port["name"]}], **sources}]
+        assert {each["port"] for each in policy["egress"][0]["ports"]} == {8443, 53}
+
+
+def test_service_monitor_scrapes_both_services_and_trusts_the_secret_in_use():
+    monitoring = {"serviceMonitor": True, "labels": {"release": "metrics"}}
+    objects = render(monitoring=monitoring, certificates={"secretName": "mine"})
+    monitor = objects["ServiceMonitor", "corral"]
+    wanted = monitor["spec"]["selector"]["matchLabels"].items()
+    ports = [
+        found["spec"]["ports"][0]["name"]
+        for (kind, _), found in objects.items()
+        if kind == "Service" and wanted <= found["metadata"]["labels"].items()
+    ]
+    plain, secure = monitor["spec"]["endpoints"]
+    assert sorted(ports) == [plain["port"], secure["port"]]
+    assert secure["tlsConfig"]["ca"]["secret"]["name"] == "mine"
+    assert monitor["metadata"]["labels"]["release"] == "metrics"

@@ -10,16 +10,9 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from core.kube.trust import read_pem, service_host
 from core.model.errors import InvalidInput
-from webhook.certificates import (
-    Certificates,
-    check,
-    issue,
-    read_pem,
-    server_context,
-    service_host,
-    write_pem,
-)
+from webhook.certificates import Certificates, check, issue, server_context, write_pem
 
 NOW = datetime.now(UTC)
 HOST = service_host("n" * 63)

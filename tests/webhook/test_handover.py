@@ -8,7 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from webhook.certificates import issue, read_pem
+from core.kube.trust import read_pem
+from webhook.certificates import issue
 from webhook.handover import Handover, trusts
 from webhook.rotation import Trust, trust_in
 

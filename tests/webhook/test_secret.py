@@ -4,8 +4,9 @@ import msgspec
 import pytest
 
 from core.kube.errors import ApiError
+from core.kube.trust import service_host
 from core.model.errors import InvalidInput
-from webhook.certificates import issue, service_host
+from webhook.certificates import issue
 from webhook.secret import Store
 
 OURS, THEIRS = Store("corral"), Store("corral", "theirs")

@@ -54,11 +54,21 @@ imagePullSecrets:
   - name: {{ quote . }}
   {{- end }}
 {{- end }}
-{{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}
+{{- range $field := list "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
 {{- if index $values $field }}
 {{ pick $values $field | toYaml }}
 {{- end }}
 {{- end }}
+topologySpreadConstraints:
+  {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ . }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
+    labelSelector:
+      matchLabels:
+        {{- include "corral.labels" $ | nindent 8 }}
+  {{- end }}
 securityContext:
   runAsNonRoot: true
   runAsUser: 65532

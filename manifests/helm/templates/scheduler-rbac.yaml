@@ -39,10 +39,19 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  # To refuse to start beside YuniKorn.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [yunikorn-admission-controller-mutations]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [yunikorn-admission-controller-validations]
+    verbs: [list]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
-  # To check the tokens of REST clients.
+  # To check the tokens of REST clients, and whether a pod with YuniKorn's labels could bind.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -18,13 +18,6 @@ spec:
         {{- include "corral.labels" $webhook | nindent 8 }}
     spec:
       {{- include "corral.podSpec" $webhook | nindent 6 }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "corral.labels" $webhook | nindent 14 }}
 ---
 apiVersion: v1
 kind: Service

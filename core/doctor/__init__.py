@@ -1,0 +1,1 @@
+"""Checking an installation from outside, with the caller's credentials. Nothing is stored."""
