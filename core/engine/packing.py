@@ -17,13 +17,15 @@ from core.model.reasons import Reason, Refusal
 from core.model.resources import Amounts
 from core.model.shapes import Shape
 from core.model.tracked import Party, TrackedPod
-from core.placement.choice import suitable_nodes
+from core.placement.choice import curable_nodes, suitable_nodes
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
+from core.placement.filters import volume_binding, volume_zone
 from core.placement.table import NodeTable, Row
 
 _BACKTRACKS = 200
 _FRESH_STARTS = 8
+_VOLUME_FILTERS = (volume_binding.check, volume_zone.check)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ def place_whole(books: Books, trial: Trial, party: Party) -> Refusal | None:
         refusal,
         message=f"Gang {party.name} needs {len(party.members)} pods at once. {refusal.message}",
         eviction_could_help=refusal.eviction_could_help and could_fit,
+        # Room that is of no use to a member tied to its node may draw another away from there.
+        waits_for_room=refusal.waits_for_room or refusal.reason is Reason.UNSCHEDULABLE,
     )
 
 
@@ -94,7 +98,22 @@ def _kinds(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[_Kind]:
         suitable = suitable_nodes(cluster, alike[0])
         slots = 0 if shape.flaw else _slots(cluster.table, shape.request, suitable)
         kinds.append(_Kind(alike, suitable, slots))
-    return sorted(kinds, key=lambda kind: (bool(kind.pods[0].shape.terms.near), kind.slots))
+    return sorted(kinds, key=_hardness)
+
+
+def _hardness(kind: _Kind) -> tuple[bool, int]:
+    return bool(kind.pods[0].shape.terms.near), kind.slots
+
+
+def _split_by_volumes(cluster: Cluster, kind: _Kind) -> Iterator[_Kind]:
+    """Pods of one shape differ in the nodes that their volumes allow."""
+    by_nodes: dict[bytes, list[TrackedPod]] = {}
+    for pod in kind.pods:
+        allowed = curable_nodes(cluster, pod, _VOLUME_FILTERS) if pod.storage else kind.suitable
+        by_nodes.setdefault((allowed & kind.suitable).tobytes(), []).append(pod)
+    for nodes, pods in by_nodes.items():
+        suitable = np.frombuffer(nodes, np.bool_)
+        yield _Kind(pods, suitable, _slots(cluster.table, pods[0].request, suitable))
 
 
 def _slots(table: NodeTable, request: Amounts, among: Mask, *, emptied: bool = False) -> int:
@@ -111,6 +130,13 @@ def _pack(books: Books, trial: Trial, kinds: list[_Kind]) -> Refusal | None:
     stuck, refusal = failure
     if not stuck.slots or not (refusal.waits_for_room or refusal.topics):
         return refusal
+    if any(pod.storage for kind in kinds for pod in kind.pods):
+        trial.undo(mark)
+        split = [each for kind in kinds for each in _split_by_volumes(books.cluster, kind)]
+        kinds = sorted(split, key=_hardness)
+        if (failure := _greedily(books, trial, kinds, None)) is None:
+            return None
+        stuck = failure[0]
     # Members that want each other's company follow the first, which may have chosen badly.
     for _ in range(_FRESH_STARTS if any(kind.pods[0].shape.terms.near for kind in kinds) else 0):
         used = [pod.node for kind in kinds for pod in kind.pods if pod.node]

@@ -91,7 +91,7 @@ class VolumeWaits:
         sharers = [self._record(other).deadline for hold in holds for other in hold.pods]
         deadline = now + self.settings.volume_bind_seconds
         record.deadline = deadline = min([deadline, *(d for d in sharers if d is not None)])
-        pod.notes = record.annotations()
+        pod.notes |= record.annotations()
         self._attempts[pod] = set()
         self._line.join(pod)
         if deadline <= now:
@@ -117,7 +117,7 @@ class VolumeWaits:
             return refusal
         if (record := self._record(pod)).deadline is not None:
             record.deadline = None
-            pod.notes = record.annotations()
+            pod.notes |= record.annotations()
         claims = self._cluster.objects(PersistentVolumeClaim)
         ours = [key for key in pod.claims if key in claims and is_pinned_by_us(claims[key])]
         if freed := [key for key in ours if self._writes.unpin(key)]:
@@ -241,7 +241,7 @@ class VolumeWaits:
         record = self._record(pod)
         record.deadline = None
         record.tried(pod.node)
-        pod.notes = record.annotations()
+        pod.notes |= record.annotations()
         claims = [hold.claim for hold in self._cluster.index(Stock).holds_of[pod] if hold.node]
         self._end(pod)
         self._release(pod)

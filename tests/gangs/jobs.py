@@ -3,7 +3,11 @@
 import json
 
 from core.model import keys
+from core.model.actions import Notify
 from tests.queues.trees import member
+
+HARD = "placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard"
+SOFT = "placeholderTimeoutInSeconds=60"
 
 
 def group(name, size, cpu="1", **fields):
@@ -40,3 +44,48 @@ def placeholders(world):
         for pod in world.pods()
         if pod["metadata"].get("annotations", {}).get(keys.PLACEHOLDER) == "true"
     }
+
+
+def driver(app, count, queue="", *, each="1", **fields):
+    """As Spark's: it alone carries the definition, and its executors do not exist yet."""
+    groups = [group("driver", 1), group("executor", count, each)]
+    return gang_member(f"{app}-driver", "driver", groups, queue, **fields)
+
+
+def executors(app, count, **fields):
+    return [gang_member(f"{app}-{number}", "executor", **fields) for number in range(count)]
+
+
+def of_job(name, **meta):
+    """The metadata of a pod that a Job made."""
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": name, "controller": True}
+    return {"ownerReferences": [owner], **meta}
+
+
+def running(world):
+    """The real pods that have a node."""
+    return sorted(world.bound().keys() - placeholders(world).keys())
+
+
+def failed(world):
+    world.settle()
+    return {
+        pod["metadata"]["name"]: pod["status"]["reason"]
+        for pod in world.pods()
+        if pod.get("status", {}).get("phase") == "Failed"
+    }
+
+
+def events(world, action):
+    """The pod and the note of each Event that reports this step."""
+    world.settle()
+    return [(e.regarding.metadata.name, e.note) for e in world.done(Notify) if e.action == action]
+
+
+def pass_time(world, seconds):
+    """Stops at every timer on the way."""
+    end = world.now + seconds
+    world.settle()
+    while (due := world.engine.wake_at) is not None and due < end:
+        world.advance(due - world.now)
+    world.advance(end - world.now)

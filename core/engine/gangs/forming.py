@@ -5,9 +5,10 @@ from functools import partial
 from heapq import nsmallest
 
 from core.engine.choosing import choose_node
+from core.engine.gangs.clock import Clock
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.orders import Orders
-from core.engine.gangs.record import deadline_note, recorded_deadline, seniority
+from core.engine.gangs.record import seniority
 from core.engine.gangs.timeouts import time_out
 from core.engine.packing import over_quota
 from core.engine.preemption.laws import between_queues
@@ -21,7 +22,7 @@ from core.model.tracked import Party, Precedence, TrackedPod
 QUIET_SECONDS = 2
 # Most gangs are whole within this time, and their pods are spared a condition and an Event.
 _SILENT_SECONDS = 3
-_TIMERS = ("quiet", "silent", "deadline")
+_TIMERS = ("quiet", "silent")
 
 
 class Forming:
@@ -33,18 +34,15 @@ class Forming:
         self._removals = removals
         self._orders = orders
         self._touch = touch
+        self._clock = Clock(bench, touch)
 
     def wait_for_more(self, gang: Gang) -> None:
         if gang.start is None and not gang.is_loose:
-            gang.is_quiet = False
+            gang.is_quiet = gang.is_last_wave = False
             self._timers.after(QUIET_SECONDS, (gang, "quiet"), partial(self._go_quiet, gang))
 
     def review(self, gang: Gang) -> None:
-        originator = gang.originator
-        assert originator
-        if gang.deadline is None and (deadline := recorded_deadline(originator.pod.metadata)):
-            self._set_deadline(gang, deadline)
-        if gang.deadline is not None and gang.deadline <= self._timers.now:
+        if self._clock.has_run_out(gang):
             self._time_out(gang)
             return
         if not gang.is_overdue and (gang, "silent") not in self._timers:
@@ -58,9 +56,8 @@ class Forming:
                 self.wait_for_more(gang)
             self._line_up(gang, None)
             self._orders.top_up(gang, missing)
-        elif gang.veteran and gang.veteran == gang.controller:
-            gang.is_loose = True
         else:
+            gang.is_last_wave = bool(gang.veteran) and gang.veteran == gang.controller
             self._line_up(gang, self._starters(gang))
 
     def take_turn(self, gang: Gang, pod: TrackedPod) -> bool:
@@ -78,12 +75,16 @@ class Forming:
         books, party = self._bench.books, gang.starters
         refusal = over_quota(books, party)
         if refusal and not between_queues(books.ledger, party.members, party.demand):
+            self._stop_clock(gang)
             waiting.refuse(pod, refusal)
             return True
         if not refusal:
+            if self._orders.crowd_out(party):
+                waiting.rest(pod, frozenset((self._orders,)))
+                return True
             self._start_clock(gang, party)
         self._line_up(gang, None)
-        self._orders.begin(gang, missing)
+        self._orders.begin(gang, missing, party)
         return True
 
     def objection(self, gang: Gang) -> Refusal:
@@ -100,13 +101,16 @@ class Forming:
         return Refusal(Reason.WAITING_FOR_GANG, message, gist=gist, topics=frozenset((gang,)))
 
     def refused(self, gang: Gang, refusal: Refusal) -> None:
-        if gang.starters and refusal.reason is not Reason.QUOTA_EXCEEDED:
+        if refusal.reason is Reason.QUOTA_EXCEEDED:
+            self._stop_clock(gang)
+        elif gang.starters:
             self._start_clock(gang, gang.starters)
 
     def stop(self, gang: Gang) -> None:
         """Whatever comes next, each waiting member is looked at afresh."""
         for name in _TIMERS:
             self._timers.cancel((gang, name))
+        self._clock.stop(gang)
         self._orders.stop(gang)
         self._line_up(gang, None)
         self._bench.books.cluster.news.append(gang)
@@ -136,8 +140,7 @@ class Forming:
         elif not real or not gang.minimum(own_group):
             real.append(gang.originator)
             add_to(demand, gang.originator.request)
-        is_partial = any(roll.holders for roll in gang.rolls.values())
-        precedence = Precedence.URGENT if is_partial else Precedence.ORDINARY
+        precedence = Precedence.URGENT if gang.has_holders else Precedence.ORDINARY
         return Party(gang.name, precedence, (*spares, *real), demand)
 
     def _drop_surplus(self, gang: Gang) -> None:
@@ -167,22 +170,22 @@ class Forming:
         """It runs from when the gang is within quota and one member would fit."""
         if gang.deadline is not None:
             return
-        assert gang.spec
-        assert gang.originator
         kinds = {pod.shape: pod for pod in party.members}.values()
         fits = (not isinstance(choose_node(self._bench.books, pod), Refusal) for pod in kinds)
         if party.precedence is Precedence.URGENT or any(fits):
-            self._set_deadline(gang, deadline := self._timers.now + gang.spec.timeout_seconds)
-            gang.originator.notes |= deadline_note(deadline)
-            self._bench.waiting.remind(gang.originator)
+            self._clock.start(gang)
 
-    def _set_deadline(self, gang: Gang, deadline: float) -> None:
-        gang.deadline = deadline
-        self._timers.at(deadline, (gang, "deadline"), partial(self._touch, gang))
+    def _stop_clock(self, gang: Gang) -> None:
+        """Waiting for quota is no failure, unless some of the gang holds room meanwhile."""
+        if not gang.has_holders:
+            self._clock.stop(gang)
 
     def _time_out(self, gang: Gang) -> None:
-        gang.is_loose = True
-        time_out(self._bench, self._removals, gang)
+        if gang.has_holders or not over_quota(self._bench.books, self._starters(gang)):
+            gang.is_loose = True
+            time_out(self._bench, self._removals, gang)
+        self.stop(gang)
+        self._touch(gang)
 
     def _go_quiet(self, gang: Gang) -> None:
         gang.is_quiet = True

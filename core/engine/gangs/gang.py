@@ -59,11 +59,13 @@ class Gang:
         self.is_loose = False
         # While it forms: the pods that would start, and how long it has waited for what.
         self.starters: Party | None = None
-        self.is_quiet = self.is_overdue = False
+        self.is_quiet = self.is_overdue = self.is_last_wave = False
         self.deadline: float | None = None
+        self.timekeeper: TrackedPod | None = None
         # Once started: the pods that the start was made of, and the others that go first.
         self.owed: Pods = {}
         self.hurried: Pods = {}
+        self.expires_at = 0.0
         self.is_expired = False
         self.mismatched: set[str] = set()
 
@@ -80,6 +82,10 @@ class Gang:
     @property
     def is_forming(self) -> bool:
         return self.spec is not None and self.start is None and not self.is_loose
+
+    @property
+    def has_holders(self) -> bool:
+        return any(roll.holders for roll in self.rolls.values())
 
     @property
     def has_real_members(self) -> bool:
@@ -106,6 +112,8 @@ class Gang:
         del self._sets.pop(pod)[pod], self.groups[pod]
         for pods in (self.declarers, self.owed, self.hurried):
             pods.pop(pod, None)
+        if pod is self.timekeeper:
+            self.timekeeper = None
 
     def party(self, group: str, precedence: Precedence = Precedence.ORDINARY) -> Party:
         """For members that are placed singly, or that wait for the start."""
@@ -118,7 +126,7 @@ class Gang:
     def missing(self) -> Counter[str]:
         """The members of each group for which there is neither a pod nor a placeholder."""
         missing: Counter[str] = Counter()
-        for group in self.spec.groups if self.spec else ():
+        for group in self.spec.groups if self.spec and not self.is_last_wave else ():
             roll = self.rolls[group]
             present = roll.holders + len(roll.waiting) + len(roll.waiting_spares)
             missing[group] = self.minimum(group) - present

@@ -9,6 +9,7 @@ from core.config.settings import Settings
 from core.engine.gangs.forming import Forming
 from core.engine.gangs.gang import Gang, Key, gang_key, gang_name, group_of
 from core.engine.gangs.orders import Orders
+from core.engine.gangs.record import recorded_deadline
 from core.engine.gangs.running import Running
 from core.engine.gangs.swaps import Swaps
 from core.engine.membership import COMPLETING_SECONDS
@@ -72,6 +73,9 @@ class Gangs:
                 self.orders.arrived(gang, pod)
             elif not pod.node:
                 self._forming.wait_for_more(gang)
+                self._running.joined(gang, pod)
+                if gang.deadline is None and not gang.start and recorded_deadline(pod):
+                    gang.timekeeper = pod
         gang.enrol(pod)
         self.touch(gang)
 
@@ -93,6 +97,10 @@ class Gangs:
     def intervene(self, pod: TrackedPod) -> bool:
         """Take a member's turn if it is not simply to be placed. Says whether it did."""
         gang = self.of[pod]
+        if gang in self._stale and (gang.is_forming or (gang.start and not gang.has_holders)):
+            # It has lost a member within this slice, so this line may be the wrong one.
+            self.review()
+            return True
         if gang.flaw:
             self._bench.waiting.refuse(pod, self.objection(pod))
             return True
@@ -111,8 +119,8 @@ class Gangs:
             return over_quota(self._bench.books, gang.starters) or self.objection(pod)
         if is_placeholder(pod.pod.metadata) or pod.awaits:
             return None
-        spare = pod.replaces or self.swaps.spare_for(gang, pod)
-        return spare.node if spare else None
+        spares = [pod.replaces] if pod.replaces else self.swaps.spares_for(gang, pod)
+        return spares[0].node if spares else None
 
     def objection(self, pod: TrackedPod) -> Refusal:
         """Why a member that is not among its gang's starters waits."""
@@ -133,7 +141,6 @@ class Gangs:
 
     def evicted(self, gang: Gang) -> None:
         """It went whole, so none of its waiting pods may run before the next start."""
-        gang.veteran = ""
         self._review(gang)
 
     def record(self, pod: TrackedPod) -> dict[str, str]:
@@ -162,15 +169,23 @@ class Gangs:
         if not pod.is_leaving:
             # Something that deletes placeholders at once must not be raced.
             self._forming.wait_for_more(gang)
+        elif not is_placeholder(pod.pod.metadata):
+            # It was deleted and did not finish, so the pods that follow are no last wave.
+            gang.veteran = ""
         self.touch(gang)
 
     def _review(self, gang: Gang) -> None:
-        before = (gang.is_forming, gang.flaw)
+        was_forming, flaw = gang.is_forming, gang.flaw
         self._read_definition(gang)
         if gang.is_forming:
+            was_forming = True
             self._running.adopt(gang)
+        if (was_forming, flaw) != (gang.is_forming, gang.flaw):
+            self._forming.stop(gang)
         if gang.start:
             self._running.review(gang)
+            if not gang.start and not gang.originator:
+                gang.spec = None
         if not gang.has_real_members:
             self._end(gang)
         elif gang.is_forming:
@@ -178,22 +193,22 @@ class Gangs:
         elif not gang.start:
             for spare in list(gang.spares()):
                 self._removals.delete(spare)
-        if before != (gang.is_forming, gang.flaw) and (before[0] or before[1] or gang.flaw):
-            self._forming.stop(gang)
 
     def _read_definition(self, gang: Gang) -> None:
         gang.flaw = ""
         if self._settings.gangs_disabled:
-            gang.spec = gang.start = None
+            gang.spec = None
         elif originator := gang.originator:
             try:
                 gang.spec = gang_spec(originator.pod.metadata)
             except InvalidInput as error:
                 # Work that already runs, perhaps from before Corral, is not held up.
                 if not originator.node:
-                    gang.spec, gang.start, gang.flaw = None, None, str(error)
+                    gang.spec, gang.flaw = None, str(error)
         elif not gang.start:
             gang.spec = None
+        if gang.start and not gang.spec:
+            self._running.end(gang)
 
     def _end(self, gang: Gang) -> None:
         for spare in list(gang.spares()):

@@ -1,4 +1,8 @@
-"""Creating a gang's placeholders: a few at a time, and none for a while after a refusal."""
+"""Creating a gang's placeholders: a few at a time, and none for a while after a refusal.
+
+A gang is charged only at its start. Until its placeholders are all there, its demand is *booked*,
+so that gangs which the same rest of a quota cannot all cover do not all make theirs.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -15,8 +19,10 @@ from core.model import keys
 from core.model.actions import Create
 from core.model.applications import requested_queue
 from core.model.placeholders import Pause, placeholder, placeholder_name
-from core.model.tracked import TrackedPod
+from core.model.resources import Amounts, add_to
+from core.model.tracked import Party, TrackedPod
 from core.model.users import format_user
+from core.queues.accounts import Account
 
 # So many may be on their way at once, so that a large gang keeps no Binding waiting.
 _WINDOW = 96
@@ -28,6 +34,7 @@ _LONGEST_RETRY_SECONDS = 120
 
 @dataclass(slots=True)
 class _Order:
+    booked: dict[Account, Amounts]
     # The group of each placeholder that has been asked for and not yet seen, by its key.
     awaited: dict[str, str] = field(default_factory=dict)
     failure: str = ""
@@ -36,6 +43,8 @@ class _Order:
 
 
 class Orders:
+    """It is also a topic: the news that less is booked."""
+
     def __init__(self, bench: Workbench, removals: Removals, touch: Callable[[Gang], None]) -> None:
         self.settings = Settings()
         self._bench = bench
@@ -43,6 +52,7 @@ class Orders:
         self._touch = touch
         self._orders: dict[Gang, _Order] = {}
         self._gang_awaiting: dict[str, Gang] = {}
+        self._booked: dict[Account, dict[str, int]] = {}
         self._serial = count()
 
     def __contains__(self, gang: Gang) -> bool:
@@ -51,8 +61,18 @@ class Orders:
     def failure(self, gang: Gang) -> str:
         return self._orders[gang].failure if gang in self._orders else ""
 
-    def begin(self, gang: Gang, missing: Counter[str]) -> None:
-        self._orders[gang] = _Order()
+    def crowd_out(self, party: Party) -> bool:
+        """Whether what is booked leaves too little of some quota for these starters."""
+        return any(
+            account.short_of({name: n + booked.get(name, 0) for name, n in demand.items()})
+            for account, demand in self._demands(party).items()
+            if (booked := self._booked.get(account))
+        )
+
+    def begin(self, gang: Gang, missing: Counter[str], party: Party) -> None:
+        order = self._orders[gang] = _Order(self._demands(party))
+        for account, demand in order.booked.items():
+            add_to(self._booked.setdefault(account, {}), demand)
         note = f"Creating {missing.total()} placeholder(s) for gang {gang.name}."
         report(self._bench, gang, "CreatingPlaceholders", note)
         self.top_up(gang, missing)
@@ -77,7 +97,7 @@ class Orders:
         if (gang := self._gang_awaiting.get(key)) is None:
             return
         order = self._orders[gang]
-        self._forget_awaited(order)
+        self._give_up(order)
         seconds = min(_FIRST_RETRY_SECONDS * 2 ** min(order.failures, 8), _LONGEST_RETRY_SECONDS)
         order.failure, order.failures, order.is_paused = cause, order.failures + 1, True
         self._bench.timers.after(seconds, (self, gang), partial(self._resume, gang))
@@ -87,18 +107,29 @@ class Orders:
 
     def stop(self, gang: Gang) -> None:
         if order := self._orders.pop(gang, None):
-            self._forget_awaited(order)
+            self._give_up(order)
             self._bench.timers.cancel((self, gang))
 
     def _resume(self, gang: Gang) -> None:
         self._orders[gang].is_paused = False
-        self._forget_awaited(self._orders[gang])
+        self._give_up(self._orders[gang])
         self._touch(gang)
 
-    def _forget_awaited(self, order: _Order) -> None:
+    def _give_up(self, order: _Order) -> None:
         for key in order.awaited:
             del self._gang_awaiting[key]
         order.awaited.clear()
+        while order.booked:
+            account, demand = order.booked.popitem()
+            add_to(self._booked[account], demand, -1)
+            if not self._booked[account]:
+                del self._booked[account]
+            self._bench.books.cluster.news.append(self)
+
+    def _demands(self, party: Party) -> dict[Account, Amounts]:
+        application = self._bench.books.ledger.application_of[party.members[-1]]
+        demand = application.demand(party.demand)
+        return {account: demand for account in application.accounts if account.caps}
 
     def _create(self, gang: Gang, order: _Order, group: str) -> None:
         originator, settings = gang.originator, self.settings

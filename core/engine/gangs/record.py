@@ -7,10 +7,17 @@ import msgspec
 
 from core.model import keys
 from core.model.objects import Meta, Value
+from core.model.tracked import TrackedPod
+
+# A deadline that passed while no scheduler ran leaves this long to try once more.
+LAST_TRY_SECONDS = 1
 
 
 class Start(Value, frozen=True):
-    """It rides on the Binding of every member."""
+    """It rides on the Binding of every member.
+
+    A member that waits carries it only if it came later, yet would pass for one of the starters.
+    """
 
     # When a start that is still partial is released, and unused placeholders are deleted.
     deadline: float
@@ -19,7 +26,8 @@ class Start(Value, frozen=True):
     last: dict[str, tuple[float, str]] = {}
 
     def includes(self, group: str, meta: Meta) -> bool:
-        return group in self.last and seniority(meta) <= self.last[group]
+        is_senior = group in self.last and seniority(meta) <= self.last[group]
+        return is_senior and recorded_start(meta) != self
 
     def annotations(self) -> dict[str, str]:
         return {keys.GANG_START: msgspec.json.encode(self).decode()}
@@ -35,13 +43,18 @@ def recorded_start(meta: Meta) -> Start | None:
     return None
 
 
-def deadline_note(deadline: float) -> dict[str, str]:
-    """For the originator of a gang that has yet to start."""
-    return {keys.GANG_DEADLINE: datetime.fromtimestamp(deadline, UTC).isoformat()}
+def deadline_note(deadline: float | None) -> dict[str, str | None]:
+    text = None if deadline is None else datetime.fromtimestamp(deadline, UTC).isoformat()
+    return {keys.GANG_DEADLINE: text}
 
 
-def recorded_deadline(meta: Meta) -> float | None:
+def recorded_deadline(pod: TrackedPod) -> float | None:
+    text = pod.notes.get(keys.GANG_DEADLINE, pod.pod.metadata.annotations.get(keys.GANG_DEADLINE))
     with suppress(ValueError):
-        if (time := datetime.fromisoformat(meta.annotations.get(keys.GANG_DEADLINE, ""))).tzinfo:
+        if (
+            text
+            and (time := datetime.fromisoformat(text)).tzinfo
+            and time.year in range(1971, 9999)
+        ):
             return time.timestamp()
     return None

@@ -40,7 +40,10 @@ class Swaps:
         if not pod.replaces and not pod.awaits and not is_placeholder(pod.pod.metadata):
             if gang.rolls[gang.groups[pod]].placed_spares:
                 self._report_mismatch(gang, pod)
-            if spare := self.spare_for(gang, pod):
+            if spares := self.spares_for(gang, pod):
+                spare, *others = spares
+                for other in others:
+                    self._removals.delete(other)
                 self._heirs[spare], pod.replaces = pod, spare
                 self._update(spare)
                 self._removals.order_deletion(spare)
@@ -48,10 +51,10 @@ class Swaps:
             self._bench.waiting.discard(pod)
         return pod.replaces is not None
 
-    def spare_for(self, gang: Gang, pod: TrackedPod) -> TrackedPod | None:
-        """One on a node that the pod fits, or else one that it cannot be placed beside."""
+    def spares_for(self, gang: Gang, pod: TrackedPod) -> list[TrackedPod]:
+        """One on a node that the pod fits, or else those that it cannot be placed beside."""
         if not (spares := gang.rolls[gang.groups[pod]].placed_spares):
-            return None
+            return []
         books, rows = self._books, self._books.cluster.table.by_name
         suitable = suitable_nodes(books.cluster, pod)
         for spare in islice((s for s in spares if suitable[rows[s.node].index]), _SPARES_TRIED):
@@ -59,12 +62,23 @@ class Swaps:
             with Trial(books) as trial:
                 trial.release(spare)
                 if not books.ledger.over_quota(pod) and fits_on(books.cluster, pod, row):
-                    return spare
-        if self._can_be_placed(pod):
-            return None
-        with Trial(books) as trial:
-            trial.release(spare := next(iter(spares)))
-            return spare if self._can_be_placed(pod) else None
+                    return [spare]
+        return [] if self._node_for(pod) else self._in_the_way(pod, list(spares))
+
+    def _in_the_way(self, pod: TrackedPod, spares: list[TrackedPod]) -> list[TrackedPod]:
+        """Those on the node that it would get without any come first."""
+        with Trial(self._books) as trial:
+            for spare in spares:
+                trial.release(spare)
+            if not (node := self._node_for(pod)):
+                return []
+        spares.sort(key=lambda spare: spare.node != node)
+        with Trial(self._books) as trial:
+            for count, spare in enumerate(spares, 1):
+                trial.release(spare)
+                if self._node_for(pod):
+                    return spares[:count]
+        return []
 
     def gone(self, pod: TrackedPod, node: str) -> None:
         heir = self._heirs.pop(pod, None)
@@ -80,9 +94,9 @@ class Swaps:
             message = f"Deleting this pod's placeholder failed, and is being retried: {cause}"
             self._bench.waiting.tell(heir, Refusal(Reason.SCHEDULER_ERROR, message))
 
-    def _can_be_placed(self, pod: TrackedPod) -> bool:
-        books = self._books
-        return not isinstance(books.ledger.over_quota(pod) or choose_node(books, pod), Refusal)
+    def _node_for(self, pod: TrackedPod) -> str:
+        answer = self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
+        return "" if isinstance(answer, Refusal) else answer
 
     def _report_mismatch(self, gang: Gang, pod: TrackedPod) -> None:
         name = gang.groups[pod]

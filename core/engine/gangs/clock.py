@@ -1,0 +1,48 @@
+"""The deadline of a gang that has yet to start. One waiting member carries it, for a restart."""
+
+from collections.abc import Callable
+from functools import partial
+
+from core.engine.gangs.gang import Gang
+from core.engine.gangs.record import LAST_TRY_SECONDS, deadline_note, recorded_deadline
+from core.engine.workbench import Workbench
+from core.model.tracked import TrackedPod
+
+
+class Clock:
+    def __init__(self, bench: Workbench, touch: Callable[[Gang], None]) -> None:
+        self._bench = bench
+        self._timers = bench.timers
+        self._touch = touch
+
+    def start(self, gang: Gang) -> None:
+        assert gang.spec
+        self._set(gang, self._timers.now + gang.spec.timeout_seconds)
+
+    def has_run_out(self, gang: Gang) -> bool:
+        """Also takes up a recorded deadline, and hands it on if its carrier has gone."""
+        if gang.deadline is not None:
+            self._set(gang, gang.deadline)
+        elif gang.timekeeper and (recorded := recorded_deadline(gang.timekeeper)):
+            self._set(gang, max(recorded, self._timers.now + LAST_TRY_SECONDS))
+        return gang.deadline is not None and gang.deadline <= self._timers.now
+
+    def stop(self, gang: Gang) -> None:
+        """A deadline that has freed a soft gang stays on record."""
+        self._timers.cancel((self, gang))
+        if gang.timekeeper and not gang.is_loose:
+            self._write(gang.timekeeper, None)
+        gang.deadline = gang.timekeeper = None
+
+    def _set(self, gang: Gang, deadline: float) -> None:
+        gang.deadline = deadline
+        if deadline > self._timers.now:
+            self._timers.at(deadline, (self, gang), partial(self._touch, gang))
+        if not gang.timekeeper and gang.originator:
+            gang.timekeeper = gang.originator
+            self._write(gang.timekeeper, deadline)
+
+    def _write(self, pod: TrackedPod, deadline: float | None) -> None:
+        pod.notes |= deadline_note(deadline)
+        if not pod.node:
+            self._bench.waiting.remind(pod)

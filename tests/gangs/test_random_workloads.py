@@ -1,0 +1,161 @@
+"""Random gangs on a changing cluster, with writes that land late and schedulers that die."""
+
+from collections import Counter, defaultdict
+from random import Random
+
+import pytest
+
+from core.model import keys
+from core.model.actions import Bind, Notify
+from core.model.events import BindRejected
+from core.model.placeholders import is_placeholder
+from tests.builders import node
+from tests.gangs.jobs import HARD, SOFT, gang_member, group, pass_time, placeholders, running
+from tests.queues.trees import configure, member
+from tests.world import World
+
+
+class LaggingWorld(World):
+    def __init__(self, random):
+        super().__init__()
+        self.random, self.in_flight, self.lags = random, [], True
+
+    def _carry_out(self, action):
+        if self.lags and self.random.random() < 0.3:
+            self.in_flight.append(action)
+        elif self.lags and isinstance(action, Bind) and self.random.random() < 0.1:
+            self.engine.apply(BindRejected(action.pod.metadata.uid, "denied"))
+        else:
+            super()._carry_out(action)
+
+    def land(self):
+        landing, self.in_flight = self.in_flight, []
+        self.random.shuffle(landing)
+        for action in landing:
+            super()._carry_out(action)
+
+    def live(self):
+        return [pod for pod in self.pods() if pod.get("status", {}).get("phase") != "Failed"]
+
+
+def task_group(pod):
+    meta = pod["metadata"]
+    return meta["labels"][keys.APP_ID], meta["annotations"].get(keys.TASK_GROUP_NAME)
+
+
+class History:
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.world = LaggingWorld(random)
+        self.minimums, self.unborn, self.hard = {}, [], set()
+        guarantee = random.choice(("", "guaranteed: {vcore: 6}"))
+        configure(
+            self.world, "name: a, resources: {max: {vcore: 9}}", f"name: b, resources: {{{guarantee}}}"
+        )
+        self.world.add(node("n0", cpu=6), node("n1", cpu=4))
+
+    def submit(self, serial):
+        random, app = self.random, f"app{serial}"
+        queue, options = random.choice(("root.a", "root.b")), random.choice((HARD, SOFT))
+        sizes = [(random.randint(1, 3), random.randint(1, 2)) for _ in range(random.randint(1, 2))]
+        groups = [group(f"g{n}", size, str(cpu)) for n, (size, cpu) in enumerate(sizes)]
+        self.minimums[app] = Counter({each["name"]: each["minMember"] for each in groups})
+        self.hard |= {app} if options == HARD else set()
+        pods = [
+            gang_member(f"{app}-{n}-{i}", f"g{n}", groups, queue, options=options, cpu=cpu)
+            for n, (size, cpu) in enumerate(sizes)
+            for i in range(size + random.randint(0, 1))
+        ]
+        present = random.choice((1, len(pods), len(pods)))
+        self.world.add(*pods[:present])
+        self.unborn += pods[present:]
+
+    def step(self, serial):
+        world, random = self.world, self.random
+        names = [pod["metadata"]["name"] for pod in world.pods()]
+        match random.choice("gggmmmpdaanrlltttt"):
+            case "g":
+                self.submit(serial)
+            case "m" if self.unborn:
+                world.add(self.unborn.pop(0))
+            case "p":
+                world.add(member(f"plain{serial}", random.choice(("root.a", "root.b"))))
+            case "d" if names:
+                world.delete(random.choice(names))
+            case "a" if real := [name for name in names if name.startswith("app")]:
+                app = random.choice(real).partition("-")[0]
+                for name in real:
+                    if name.startswith(f"{app}-"):
+                        world.delete(name)
+            case "n":
+                cordon = {"spec": {"unschedulable": random.random() < 0.3}}
+                world.patch(random.choice(("n0", "n1")), cordon, "Node")
+            case "r":
+                world.in_flight.clear()
+                world.restart()
+            case "l":
+                world.land()
+            case "t":
+                world.land()
+                pass_time(world, random.choice((1, 3, 3, 20, 70)))
+        self.check_starts(world.settle())
+
+    def check_starts(self, _):
+        """The Bindings that first carry a start's record cover every group."""
+        starts, freed = defaultdict(Counter), set()
+        for action in self.world.actions:
+            if isinstance(action, Notify) and action.action == "GangSchedulingFailed":
+                freed.add(action.regarding.metadata.labels[keys.APP_ID])
+            if isinstance(action, Bind) and (app := action.pod.metadata.labels[keys.APP_ID]):
+                name = action.pod.metadata.annotations.get(keys.TASK_GROUP_NAME)
+                if name and app not in freed and not is_placeholder(action.pod.metadata):
+                    assert keys.GANG_START in action.annotations, action.pod.metadata.name
+                if name and app not in freed and (start := action.annotations.get(keys.GANG_START)):
+                    starts[app, start][name] += 1
+        for (app, start), counts in starts.items():
+            assert not self.minimums[app] - counts, (app, start)
+
+    def check_room(self):
+        used = Counter()
+        for pod in self.world.live():
+            if name := pod["spec"].get("nodeName"):
+                cpu = int(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
+                used.update({name: cpu, pod["metadata"]["annotations"][keys.BOUND_QUEUE]: cpu})
+        assert not used - Counter({"n0": 6, "n1": 4, "root.a": 9, "root.b": 10})
+        assert self.world.engine.audit() == []
+
+    def check_placeholders(self):
+        """At rest, each stands for a member that is missing from a gang that still waits."""
+        spares = placeholders(self.world)
+        assert not any(spares.values())
+        live = self.world.live()
+        real = Counter(task_group(pod) for pod in live if pod["metadata"]["name"] not in spares)
+        for (app, name), count in Counter(task_group(self.world.get(n)) for n in spares).items():
+            assert any(app == other for other, _ in real)
+            assert count <= self.minimums[app][name] - real[app, name]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_starts_are_whole_and_nothing_leaks(seed):
+    history = History(seed)
+    world = history.world
+    for serial in range(60):
+        history.step(serial)
+        history.check_room()
+    world.lags = False
+    world.land()
+    pass_time(world, 4000)
+    history.check_placeholders()
+
+    # With room and quota for all, no pod is left asleep.
+    configure(world, "name: a", "name: b")
+    world.add(node("vast", cpu=1000, pods=1000))
+    pass_time(world, 200)
+    assert placeholders(world) == {}
+    assert running(world) == sorted(pod["metadata"]["name"] for pod in world.live())
+
+    for pod in world.pods():
+        world.delete(pod["metadata"]["name"])
+    pass_time(world, 1000)
+    assert world.engine.audit() == []
+    assert world.engine.wake_at is None
