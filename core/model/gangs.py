@@ -21,6 +21,7 @@ DEFAULT_TIMEOUT_SECONDS = 900
 
 _MAX_DEPTH = 16
 _SECONDS = re.compile(r"\+?[0-9]{1,9}")
+_RESOURCE = re.compile(r"cpu|memory|ephemeral-storage|pods|hugepages-.+|.+/.+")
 # Their keys are the user's own, and keep their case.
 _MAPS = ("minResource", "labels", "annotations", "nodeSelector", "matchLabels")
 _PLACEMENT = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
@@ -127,6 +128,11 @@ def _task_group(entry: Any) -> TaskGroup:
     _check_labels("minResource", dict.fromkeys(declared.min_resource, ""))
     _check_labels("labels", declared.labels)
     _check_labels("nodeSelector", declared.node_selector)
+    if unknown := [name for name in declared.min_resource if not _RESOURCE.fullmatch(name)]:
+        raise InvalidInput(
+            f"minResource: {quoted(unknown[0])} is not a resource that a pod can ask for, "
+            "such as cpu, memory or nvidia.com/gpu"
+        )
     quantities = {name: str(amount).strip() for name, amount in declared.min_resource.items()}
     try:
         request = {name: amount for name, amount in amounts_of(quantities).items() if amount}

@@ -50,7 +50,9 @@ class History:
         self.minimums, self.unborn, self.hard = {}, [], set()
         guarantee = random.choice(("", "guaranteed: {vcore: 6}"))
         configure(
-            self.world, "name: a, resources: {max: {vcore: 9}}", f"name: b, resources: {{{guarantee}}}"
+            self.world,
+            "name: a, resources: {max: {vcore: 9}}",
+            f"name: b, resources: {{{guarantee}}}",
         )
         self.world.add(node("n0", cpu=6), node("n1", cpu=4))
 

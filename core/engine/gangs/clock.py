@@ -25,6 +25,8 @@ class Clock:
             self._set(gang, gang.deadline)
         elif gang.timekeeper and (recorded := recorded_deadline(gang.timekeeper)):
             self._set(gang, max(recorded, self._timers.now + LAST_TRY_SECONDS))
+        else:
+            gang.timekeeper = None
         return gang.deadline is not None and gang.deadline <= self._timers.now
 
     def stop(self, gang: Gang) -> None:

@@ -74,8 +74,8 @@ class Gangs:
             elif not pod.node:
                 self._forming.wait_for_more(gang)
                 self._running.joined(gang, pod)
-                if gang.deadline is None and not gang.start and recorded_deadline(pod):
-                    gang.timekeeper = pod
+        if not (pod.node or gang.start or gang.deadline) and recorded_deadline(pod):
+            gang.timekeeper = pod
         gang.enrol(pod)
         self.touch(gang)
 
