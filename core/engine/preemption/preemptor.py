@@ -90,7 +90,8 @@ class Preemptor:
             return
         if (seconds := self._seconds_to_wait(line, pods)) > 0:
             self._bench.waiting.wake_after(seconds, line)
-        else:
+        # A DaemonSet may be seen after its pod, which then has no delay to wait out.
+        if seconds <= 0 or pods[0].is_daemon:
             if not self._hopeful:
                 self._seen = self._changes
             self._hopeful[line] = _could_help(refusal)
