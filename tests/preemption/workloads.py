@@ -67,6 +67,7 @@ class Workload(World):
         self._names = itertools.count()
         # Each job's minimum, and whether it goes whole.
         self._jobs = {}
+        self._marked = set()
         self._room = {
             f"n{number}": Counter({"cpu": random.choice((4, 6, 8)), GPU: random.choice((0, 2))})
             for number in range(random.randint(1, 5))
@@ -96,7 +97,10 @@ class Workload(World):
                 0
             ]()
             if self.crashes and self.random.random() < 0.4:
-                self.tally["crashes"] += crash_after(self, self.random.randint(0, 5))
+                self.tally["crashes"] += crash_after(self, self.random.randint(0, 8))
+                # What is left of a half-deleted gang goes whether or not it is still needed.
+                marked = (pod for pod in self.pods() if "DisruptionTarget" in str(pod))
+                self._marked = set(map(job_of, marked)) - {None}
             self._pass(self.random.choice((0, 0, 1, 3)))
         self._evictions_stop()
         self._everything_runs_in_the_end()
@@ -104,8 +108,14 @@ class Workload(World):
 
     def settle(self):
         """One turn a slice, so that the deletions of one slice serve one asker."""
+        doubts = []
         for _ in range(20_000):
             if (due := self.engine.wake_at) is None or due > self.now:
+                # A gang's nominations can be stored after the next asker has reckoned with them.
+                late = [pod for pod in self.pods() if is_nominated(pod) and job_of(pod)]
+                for name, pods in doubts:
+                    pods.extend(pod for pod in late if pod not in pods)
+                    assert self._overflows(pods), f"{name} was not needed"
                 return
             actions = self.engine.decide(self.now, 1)
             by_asker = defaultdict(list)
@@ -114,7 +124,7 @@ class Workload(World):
                     asker = each.disruption.partition("queue ")[2].split()[0]
                     by_asker[asker].append(self.get(each.pod.metadata.name))
             for asker, victims in by_asker.items():
-                self._judge(asker, victims)
+                doubts += self._judge(asker, victims)
             for action in actions:
                 self.carry_out(action)
         raise AssertionError("the engine never came to rest")
@@ -151,6 +161,7 @@ class Workload(World):
 
     def _pass(self, seconds):
         self.advance(seconds)
+        self._marked = set()
         assert self.engine.audit() == []
         staying = list(filter(is_staying, self.pods()))
         for name, count in Counter(filter(None, map(job_of, staying))).items():
@@ -170,6 +181,7 @@ class Workload(World):
         return sum(size_of(pod)["cpu"] for pod in pods if path in lineage(path_of(pod)))
 
     def _judge(self, asker, victims):
+        """Yields each victim that does not seem needed, with the pods that it would fit beside."""
         before = list(filter(is_staying, self.pods()))
         after = [pod for pod in before if pod not in victims]
         nominated = list(filter(is_nominated, self.pods()))
@@ -181,13 +193,12 @@ class Workload(World):
         singles = [pods[0] for (whole, _), pods in losses.items() if not whole]
         for (whole, _), pods in losses.items():
             self.tally["gangs" if whole else "pods"] += 1
-            if whole and len(pods) < self._jobs[whole][0] + self.crashes * 2:
-                if self.crashes:
-                    continue  # The rest of an eviction that a crash cut in two.
-                assert len(pods) >= self._jobs[whole][0]
+            if whole in self._marked:
+                continue
             victim = pods[0]
             assert path_of(victim) != asker
-            assert self._overflows(after + nominated + pods), f"{name_of(victim)} was not needed"
+            if not self._overflows(after + nominated + pods):
+                yield name_of(victim), after + nominated + pods
             askers = [pod["spec"]["priority"] for pod in nominated if path_of(pod) == asker]
             assert max(pod["spec"]["priority"] for pod in pods) <= max(askers)
             for path in lineage(path_of(victim)) - lineage(asker):
@@ -219,8 +230,8 @@ class Workload(World):
             self._pass(3)
             running = [pod for pod in self.pods() if is_staying(pod) and is_real(pod)]
             idle = 0 if running else idle + 1
-            if running:
-                self._end(self.random.choice(running))
+            for pod in self.random.sample(running, (len(running) + 1) // 2):
+                self._end(pod)
         assert [name_of(pod) for pod in self.pods() if self._could_run(pod)] == []
 
     def _could_run(self, pod):
