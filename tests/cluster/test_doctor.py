@@ -10,6 +10,7 @@ import pytest
 from core.doctor import checkup
 from core.kube.credentials import Credentials
 from core.model import keys
+from core.model.hooks import EXTERNAL_SECRET
 from core.sandbox.errors import SandboxError
 from core.sandbox.waiting import wait_for
 from tests import builders
@@ -88,6 +89,22 @@ def test_a_missing_permission_is_named(cluster, doctor, undo):
     undo(cluster.api.patch, *role, {"rules": rules})
     cluster.api.patch(*role, {"rules": [r for r in rules if r["resources"] != ["pods/binding"]]})
     wait_for(lambda: has(doctor("permissions"), "error", "may not create pods/binding ->"), "it")
+
+
+def test_a_secret_of_the_operators_own_is_the_one_examined(cluster, doctor, undo):
+    cluster.webhook.stop()
+    undo(cluster.api.patch, MUTATING, "corral", {"metadata": {"annotations": None}})
+    cluster.api.patch(MUTATING, "corral", {"metadata": {"annotations": {EXTERNAL_SECRET: "mine"}}})
+    assert has(doctor("certificate"), "error", "Secret mine is missing", "put a new ca.crt")
+    reads = ", ".join(f"{verb} secrets mine in corral" for verb in ("get", "list", "watch"))
+    assert has(doctor("permissions"), "error", f"corral-webhook may not {reads} ->")
+
+
+def test_replicas_that_do_not_become_ready_are_pointed_out(cluster, doctor, undo):
+    deployment = "Deployment", "corral-webhook"
+    undo(cluster.api.patch, *deployment, {"spec": {"replicas": 0}}, SYSTEM)
+    cluster.api.patch(*deployment, {"spec": {"replicas": 2}}, SYSTEM)
+    assert has(doctor("replicas"), "warning", "0 of 2 replicas", "component=webhook")
 
 
 def test_a_lease_that_no_one_renews_is_an_error(cluster, doctor):

@@ -87,7 +87,6 @@ def run_yunikorn(box):
         (started, "executor", 2, "a"),
         (reserving, "driver", 1, "a"),
         (reserving, "executor", 1, "a"),
-        (reserving, "executor", 2, ""),
     ):
         box.api.create(yunikorn.placeholder(originator, group, serial, node))
 
@@ -135,13 +134,10 @@ def test_the_guide_swaps_yunikorn_for_corral_and_back_without_touching_a_pod():
         wait_until_bound(box, "started-executor", TEAM)
         pods = placed(box)
         [spare] = [name for name in pods if name.startswith("tg-started-executor-0000")]
-        assert pods == {"waiting": None} | dict.fromkeys(
-            [
-                *("running", "started-driver", "started-executor", spare, "reserving-driver"),
-                *("tg-reserving-executor-0000000001", "tg-reserving-executor-0000000002"),
-            ],
-            "a",
-        )
+        adopted, made = sorted(name for name in pods if name.startswith("tg-reserving-executor-"))
+        assert adopted == "tg-reserving-executor-0000000001"
+        real = ("running", "started-driver", "started-executor", "reserving-driver")
+        assert pods == {"waiting": None} | dict.fromkeys((*real, spare, adopted, made), "a")
         queues = json.loads(corral(box, "queues", "-o", "json").stdout)["children"]
         used = {queue["queuename"]: queue["allocatedResource"]["vcore"] for queue in queues}
         assert used == {"root.etl": 2000, "root.spark": 6000}

@@ -101,6 +101,13 @@ def test_only_pods_in_an_opted_in_namespace_are_rewritten(cluster, namespace):
     wait_for(lambda: scheduler_of(cluster, other) == "corral", "the opt-in to count")
 
 
+def test_a_namespace_cached_without_the_label_is_read_before_answering(cluster, namespace):
+    body = json.dumps(review(new_pod(), namespace(enabled=False)))
+    with connect(cluster) as connection:
+        status, answer = post(connection, body)
+    assert (status, patch_of(json.loads(answer)["response"])) == (200, [])
+
+
 def test_a_pool_is_written_onto_the_pod_and_keeps_it_to_those_nodes(cluster, namespace):
     cluster.add_node(builders.node("general", cpu="64"))
     cluster.add_node(builders.node("b", labels={"pool": "batch"}, taints=[builders.taint("batch")]))
