@@ -38,6 +38,7 @@ _OPEN_SECONDS = 5  # For this long, a watch that has not opened yet still counts
 _REPLAY_SECONDS = 1  # The shortest watch that can be asked for.
 _BACKOFF = Backoff(0.8, 30)
 _STEADY_SECONDS = 10  # A request that lasted this long ends a run of failures.
+_REFUSALS_COUNTED = 3
 _MAX_LINE_BYTES = 64 * 2**20
 
 
@@ -106,6 +107,7 @@ class Watch:
         self._buffer = bytearray()
         self._asked_at = 0.0
         self._failures = 0
+        self._was_refused = False
         self._goal = ""  # The version to catch up with, once it is known.
         self._asked_from = ""
 
@@ -181,6 +183,11 @@ class Watch:
         ):
             self._version = self._next_page = ""
         self._failures = 1 if now - self._asked_at >= _STEADY_SECONDS else self._failures + 1
+        # A restarting server refuses connections, at no cost to itself, and then expires watches.
+        was_refused = self._was_refused
+        self._was_refused = isinstance(error, Unreachable) and not error.sent
+        if self._was_refused or was_refused:
+            self._failures = min(self._failures, _REFUSALS_COUNTED if self._was_refused else 1)
         pause = _BACKOFF.seconds(self._failures, error, self._random)
         verb = "watching" if self._version else "listing"
         log.warning("%s %s again in %.1f s: %s", verb, self.kind.PLURAL, pause, error)

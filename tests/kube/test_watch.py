@@ -147,6 +147,12 @@ def test_pauses_grow_to_a_limit_obey_retry_after_and_start_over_after_a_good_run
     assert watch.failed(ApiError(429, "busy", 9), 0) >= 9
 
 
+def test_a_server_that_was_down_for_long_is_asked_again_soon():
+    watch = watching()
+    assert max(watch.failed(Unreachable("refused", sent=False), 0) for _ in range(50)) <= 4
+    assert watch.failed(ApiError(410, "too old"), 0) <= 1
+
+
 def catching_up(goal):
     watch = watching()
     watch.catch_up()
