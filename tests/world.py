@@ -10,23 +10,13 @@ from core.engine.engine import WATCHED, Engine
 from core.model.actions import Bind, Create, Delete, Log, Mark, Notify, Patch, SayWhy, Store
 from core.model.events import CreateRejected, Deleted, Observed
 from core.model.objects import ConfigMap
+from core.simulate.writes import as_patch, merge
 
 KINDS = {kind.__name__: kind for kind in (*WATCHED, ConfigMap)}
 
 
 def decode(json):
     return msgspec.json.decode(msgspec.json.encode(json), type=KINDS[json["kind"]])
-
-
-def merge(target, patch):
-    """A JSON merge patch."""
-    for key, value in patch.items():
-        if value is None:
-            target.pop(key, None)
-        elif isinstance(value, dict):
-            merge(target.setdefault(key, {}), value)
-        else:
-            target[key] = value
 
 
 class World:
@@ -152,32 +142,15 @@ class World:
 
     def _carry_out(self, action):
         match action:
-            case Bind(pod, node, annotations):
-                if self.binds_land:
-                    placed = {"type": "PodScheduled", "status": "True"}
-                    self._write(
-                        pod,
-                        metadata={"annotations": annotations},
-                        spec={"nodeName": node},
-                        status={"conditions": [placed]},
-                    )
-            case Patch(target, changes):
-                self._write(target, guarded=True, **copy.deepcopy(changes))
-            case SayWhy(pod, reason, message, annotations, nominee):
-                said = {"type": "PodScheduled", "status": "False"}
-                said |= {"reason": reason, "message": message}
-                notes = {"annotations": annotations}
-                status = {"conditions": [said]}
-                if nominee is not None:
-                    status["nominatedNodeName"] = nominee or None
-                self._write(pod, guarded=True, metadata=notes, status=status)
+            case Bind() if not self.binds_land:
+                pass
+            case Bind() | Mark() | Patch() | SayWhy():
+                patch, guarded = as_patch(action), isinstance(action, Patch | SayWhy)
+                self._write(patch.target, guarded=guarded, **copy.deepcopy(patch.changes))
             case Create() if self.creation_refusal:
                 self.engine.apply(CreateRejected(action.key, self.creation_refusal))
             case Create(json):
                 self.add(self._admitted(json))
-            case Mark(pod, message):
-                mark = {"type": "DisruptionTarget", "status": "True", "message": message}
-                self._write(pod, status={"conditions": [mark]})
             case Delete(pod):
                 self._terminate(pod.metadata)
             case Store(configmap):

@@ -1,7 +1,6 @@
 """The mutations that say where a pod may run: its node pool, and a pin in place of `nodeName`."""
 
-from core.config.pools import NodePool, PoolToleration
-from core.model.errors import InvalidInput, quoted
+from core.config.pools import NodePool, PoolToleration, check_fits_pool
 from core.model.selectors import NodeSelectorTerm, Requirement
 from core.model.taints import Toleration
 from webhook.patches import add, append_items, remove, set_entries
@@ -14,8 +13,7 @@ _NODE_AFFINITY = "/spec/affinity/nodeAffinity"
 def join_pool(spec: NewPodSpec, pool: NodePool) -> Patch:
     """Raises `InvalidInput` if the pod asks for nodes that cannot be in the pool."""
     selector = dict(pool.selector)
-    _check_selector(spec, selector)
-    _check_affinity(spec, selector)
+    check_fits_pool(spec.node_selector, _required_terms(spec), selector)
     missing = [each for each in pool.tolerations if not _has(spec, each)]
     return [
         *set_entries("/spec/nodeSelector", spec.node_selector, selector),
@@ -56,29 +54,3 @@ def _has(spec: NewPodSpec, wanted: PoolToleration) -> bool:
 def _required_terms(spec: NewPodSpec) -> tuple[NodeSelectorTerm, ...]:
     affinity = spec.affinity.node_affinity if spec.affinity else None
     return affinity.required.node_selector_terms if affinity and affinity.required else ()
-
-
-def _check_selector(spec: NewPodSpec, selector: dict[str, str]) -> None:
-    for key, value in selector.items():
-        if (own := spec.node_selector.get(key, value)) != value:
-            raise InvalidInput(
-                f"the pod's nodeSelector has {key}={quoted(own)}, but its namespace's node pool "
-                f"has {key}={quoted(value)}; remove it from the pod or make them agree"
-            )
-
-
-def _check_affinity(spec: NewPodSpec, selector: dict[str, str]) -> None:
-    conflicts = [_conflict(term, selector) for term in _required_terms(spec)]
-    if conflicts and all(conflicts) and (first := conflicts[0]):
-        raise InvalidInput(
-            f"the pod's node affinity requires {first.key} {quoted(first.operator)} "
-            f"{quoted(list(first.values))}, but its namespace's node pool has "
-            f"{first.key}={quoted(selector[first.key])}; remove it from the pod or make them agree"
-        )
-
-
-def _conflict(term: NodeSelectorTerm, selector: dict[str, str]) -> Requirement | None:
-    for each in term.match_expressions:
-        if each.key in selector and not each.accepts(selector[each.key]):
-            return each
-    return None

@@ -1,28 +1,36 @@
 """The `corral` command. Each command imports what is heavy only when it runs, so help is quick."""
 
 import os
+import shlex
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
+from core.cli.apps import apps
 from core.cli.doctor import doctor
 from core.cli.nodes import nodes
+from core.cli.plan import plan
 from core.cli.queues import queues
 from core.cli.sandbox import sandbox
 from core.cli.scheduler import scheduler
+from core.cli.simulate import simulate
+from core.cli.snapshot import snapshot
 from core.cli.terminal import plain
 from core.cli.validate import validate
+from core.cli.why import why
 from core.kube.errors import KubeError
 from core.model.errors import InvalidInput
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for question in (why, plan, apps, snapshot, simulate):
+    app.command()(question)
 for command in (scheduler, nodes, queues, validate, doctor, sandbox):
     app.command()(command)
 
@@ -52,3 +60,13 @@ def main() -> None:
         app(prog_name="corral")
     except (InvalidInput, KubeError) as error:
         sys.exit(f"Error: {plain(str(error))}")
+
+
+def complete_for_kubectl() -> None:
+    """kubectl runs this with a plugin's words so far. It reads one choice a line, then flags."""
+    words = ["corral", *(sys.argv[1:] or [""])]
+    os.environ["COMP_WORDS"], os.environ["COMP_CWORD"] = shlex.join(words), str(len(words) - 1)
+    os.environ["_CORRAL_COMPLETE"] = "complete_bash"
+    with suppress(SystemExit):
+        main()
+    print(":0")

@@ -2,27 +2,28 @@
 
 import typer
 
-from core.cli.options import Context, Kubeconfig, Output, OutputFormat, SystemNamespace
+from core.cli import options
+from core.cli.options import Output
+from core.cli.printing import print_data
+from core.cli.source import Source
 from core.model.keys import SYSTEM_NAMESPACE
 
 
 def nodes(
-    output: OutputFormat = Output.TABLE,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
+    output: options.OutputFormat = Output.TABLE,
+    file: options.From = None,
+    namespace: options.IgnoredNamespace = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
-    """Show each node's health, the taints behind it, and the room in use."""
-    import json
-
+    """Show each node's health, its taints and the room in use."""
     from core.cli.node_table import print_nodes
-    from core.kube.credentials import Credentials
     from core.server.nodes import summary
-    from core.server.sources import snapshot
 
-    reports = snapshot(Credentials(kubeconfig, context), system_namespace).nodes()
-    if output is Output.JSON:
-        print(json.dumps([summary(report) for report in reports], indent=2))
+    reports = Source(file, kubeconfig, context, system_namespace).snapshot().engine().nodes()
+    if output is not Output.TABLE:
+        print_data([summary(report) for report in reports], output)
     elif reports:
         print_nodes(reports)
     else:

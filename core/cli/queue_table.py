@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import typer
 
-from core.cli.table import print_table, short
+from core.cli.table import amounts, print_table, short
 from core.engine.reports import QueueReport
 from core.model.resources import Amounts
 
@@ -28,15 +28,15 @@ def _rows(queue: QueueReport, depth: int) -> Iterator[tuple[str, ...]]:
         _usage(queue, "cpu"),
         _usage(queue, "memory"),
         ",".join(f"{name}={_usage(queue, name)}" for name in sorted(others - {"cpu", "memory"})),
-        ",".join(f"{name}={short(name, amount)}" for name, amount in sorted(queue.pending.items())),
+        amounts(queue.pending),
     )
     for child in queue.children:
         yield from _rows(child, depth + 1)
 
 
 def _usage(queue: QueueReport, resource: str) -> str:
-    def limit(amounts: Amounts) -> str:
-        return short(resource, amounts[resource]) if resource in amounts else "-"
+    def limit(of: Amounts) -> str:
+        return short(resource, of[resource]) if resource in of else "-"
 
     used = short(resource, queue.used.get(resource, 0))
     return f"{used}/{limit(queue.terms.guaranteed)}/{limit(queue.terms.quota.max)}"

@@ -1,31 +1,28 @@
 """`corral queues`."""
 
-from core.cli.options import Context, Kubeconfig, Output, OutputFormat, SystemNamespace
+from core.cli import options
+from core.cli.options import Output
+from core.cli.printing import print_data, warn
+from core.cli.source import Source
 from core.model.keys import SYSTEM_NAMESPACE
 
 
 def queues(
-    output: OutputFormat = Output.TABLE,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
+    output: options.OutputFormat = Output.TABLE,
+    file: options.From = None,
+    namespace: options.IgnoredNamespace = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
-    """Show the tree of queues, with what each uses, is guaranteed and may use."""
-    import json
-
-    import typer
-
+    """Show each queue's usage, guarantee and maximum."""
     from core.cli.queue_table import print_queues
-    from core.cli.terminal import plain
-    from core.kube.credentials import Credentials
     from core.server.queues import summary
-    from core.server.sources import snapshot
 
-    engine = snapshot(Credentials(kubeconfig, context), system_namespace)
+    engine = Source(file, kubeconfig, context, system_namespace).snapshot().engine()
     root = engine.queues()
-    for warning in engine.settings_warnings():
-        typer.echo(f"Warning: {plain(warning)}", err=True)
-    if output is Output.JSON:
-        print(json.dumps(summary(root), indent=2))
-    else:
+    warn(*engine.settings_warnings())
+    if output is Output.TABLE:
         print_queues(root)
+    else:
+        print_data(summary(root), output)

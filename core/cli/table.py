@@ -25,3 +25,7 @@ def short(resource: str, amount: int) -> str:
     if resource == "memory" and amount >= 2**30:
         return f"{amount / 2**30:.1f}".removesuffix(".0") + "Gi"
     return format_amount(resource, amount)
+
+
+def amounts(of: Mapping[str, int]) -> str:
+    return ",".join(f"{name}={short(name, amount)}" for name, amount in sorted(of.items()))

@@ -22,15 +22,21 @@ Node = str | list["Node"] | dict[str, "Node"] | None
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _FLAGS = {"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
 _MERGE = "<<"
-TOO_LARGE = f"larger than the limit of {MAX_CHARACTERS >> 20} MiB"
 
 
-def load_documents(text: str) -> list[Node]:
+def too_large(limit: int) -> str:
+    return f"larger than the limit of {limit >> 20} MiB"
+
+
+TOO_LARGE = too_large(MAX_CHARACTERS)
+
+
+def load_documents(text: str, limit: int = MAX_CHARACTERS) -> list[Node]:
     """Those that are not empty. An alias shares its anchor's value, so change none of them."""
-    if len(text) > MAX_CHARACTERS:
-        raise InvalidInput(f"the text is {TOO_LARGE}")
+    if len(text) > limit:
+        raise InvalidInput(f"the text is {too_large(limit)}")
     try:
-        return _Loader(text).documents()
+        return _Loader(text, limit).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         # Quoting the line shows up a tab or a no-break space, which libyaml does not name.
@@ -75,7 +81,8 @@ def _described(node: Node) -> str:
 
 
 class _Loader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, limit: int) -> None:
+        self._limit = limit
         self._next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self._expanded = len(text)
         # Each with the characters that it stands for.
@@ -113,8 +120,9 @@ class _Loader:
             raise _error(event, f"no anchor {quoted(event.anchor)} ends before this alias")
         node, characters = self._anchors[event.anchor]
         self._expanded += characters
-        if self._expanded > MAX_CHARACTERS:
-            raise _error(event, f"with its aliases written out, the text is {TOO_LARGE}")
+        if self._expanded > self._limit:
+            cause = f"with its aliases written out, the text is {too_large(self._limit)}"
+            raise _error(event, cause)
         return node
 
     def _mapping(self, depth: int) -> tuple[dict[str, Node], Any]:

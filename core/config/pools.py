@@ -16,6 +16,7 @@ from core.model import keys
 from core.model.errors import InvalidInput, quoted
 from core.model.labels import check_label_key, check_label_value
 from core.model.objects import Meta, Value
+from core.model.selectors import NodeSelectorTerm, Requirement
 
 MAX_ENTRIES = 64
 # Every pod needs its pool parsed. The key is the text, so an entry is never stale.
@@ -84,6 +85,32 @@ def namespace_pool(namespace: Meta, default: NodePool) -> NodePool:
         annotated(keys.NODE_SELECTOR, parse_selector, default.selector),
         annotated(keys.TOLERATIONS, parse_tolerations, default.tolerations),
     )
+
+
+def check_fits_pool(
+    own_selector: dict[str, str], terms: tuple[NodeSelectorTerm, ...], selector: dict[str, str]
+) -> None:
+    """Raises `InvalidInput` if a pod asks for nodes that cannot have the pool's selector."""
+    for key, value in selector.items():
+        if (own := own_selector.get(key, value)) != value:
+            raise InvalidInput(
+                f"the pod's nodeSelector has {key}={quoted(own)}, but its namespace's node pool "
+                f"has {key}={quoted(value)}; remove it from the pod or make them agree"
+            )
+    conflicts = [_conflict(term, selector) for term in terms]
+    if conflicts and all(conflicts) and (first := conflicts[0]):
+        raise InvalidInput(
+            f"the pod's node affinity requires {first.key} {quoted(first.operator)} "
+            f"{quoted(list(first.values))}, but its namespace's node pool has "
+            f"{first.key}={quoted(selector[first.key])}; remove it from the pod or make them agree"
+        )
+
+
+def _conflict(term: NodeSelectorTerm, selector: dict[str, str]) -> Requirement | None:
+    for each in term.match_expressions:
+        if each.key in selector and not each.accepts(selector[each.key]):
+            return each
+    return None
 
 
 def _check_count(count: int) -> None:

@@ -13,6 +13,7 @@ from core.engine.audit import audit_steps
 from core.engine.books import Books
 from core.engine.choosing import nodes_open_to
 from core.engine.daemons import Daemons
+from core.engine.inquiry import Inquiry
 from core.engine.membership import arrival_order
 from core.engine.node_news import node_news
 from core.engine.reports import (
@@ -143,6 +144,12 @@ class Engine:
         if not pod.queue and pod.refusal:
             return pod.refusal
         return pod.node or self._turns.rehearse(pod)
+
+    def inquiry(self) -> Inquiry:
+        """For fuller answers than `explain` gives. It holds until the next event or decision."""
+        self._catch_up()
+        self._roster.gangs.review()
+        return Inquiry(self._roster, self._keeper, self.explain)
 
     def feasible(self, uid: str) -> set[str]:
         """The nodes that Kubernetes' rules allow a known pod that has none."""

@@ -131,13 +131,19 @@ class Membership:
         live = [report_application(each, each.state) for each in self._ledger.applications.values()]
         return [*self._finished, *live, *rejected.values()]
 
+    def next_queue(self, pod: TrackedPod, requested: str | None = None) -> str | Refusal:
+        """Where the rules would put a new application like its own, or one asking for another."""
+        meta = pod.pod.metadata
+        wish = requested_queue(meta) if requested is None else requested
+        applicant = Applicant(_user(pod), self._namespace(meta), wish)
+        return place(self._ledger.partition.rules, self._ledger.tree, applicant)
+
     def _place(self, pod: TrackedPod) -> str | Refusal | None:
         """Watches have no order, and a namespace may carry a quota, so its pods wait for it."""
         meta = pod.pod.metadata
         if meta.namespace not in self._cluster.objects(Namespace) and not pod.pod.spec.node_name:
             return None
-        applicant = Applicant(_user(pod), self._namespace(meta), requested_queue(meta))
-        return place(self._ledger.partition.rules, self._ledger.tree, applicant)
+        return self.next_queue(pod)
 
     def _namespace(self, pod: Meta) -> Meta:
         namespace = self._cluster.objects(Namespace).get(pod.namespace)

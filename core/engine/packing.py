@@ -67,7 +67,7 @@ def place_whole(books: Books, trial: Trial, party: Party) -> Refusal | None:
     elif not (refusal := _pack(books, trial, kinds)):
         return None
     could_fit = all(
-        _slots(books.cluster.table, kind.pods[0].request, kind.suitable, emptied=True)
+        room_for(books.cluster.table, kind.pods[0].request, kind.suitable, emptied=True)
         >= len(kind.pods)
         for kind in kinds
     )
@@ -96,7 +96,7 @@ def _kinds(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[_Kind]:
     kinds = []
     for shape, alike in by_shape.items():
         suitable = suitable_nodes(cluster, alike[0])
-        slots = 0 if shape.flaw else _slots(cluster.table, shape.request, suitable)
+        slots = 0 if shape.flaw else room_for(cluster.table, shape.request, suitable)
         kinds.append(_Kind(alike, suitable, slots))
     return sorted(kinds, key=_hardness)
 
@@ -113,10 +113,10 @@ def _split_by_volumes(cluster: Cluster, kind: _Kind) -> Iterator[_Kind]:
         by_nodes.setdefault((allowed & kind.suitable).tobytes(), []).append(pod)
     for nodes, pods in by_nodes.items():
         suitable = np.frombuffer(nodes, np.bool_)
-        yield _Kind(pods, suitable, _slots(cluster.table, pods[0].request, suitable))
+        yield _Kind(pods, suitable, room_for(cluster.table, pods[0].request, suitable))
 
 
-def _slots(table: NodeTable, request: Amounts, among: Mask, *, emptied: bool = False) -> int:
+def room_for(table: NodeTable, request: Amounts, among: Mask, *, emptied: bool = False) -> int:
     room = table.allocatable if emptied else table.free
     each = np.minimum.reduce([room(name) // min(n, 2**62) for name, n in request.items()])
     return int(np.minimum(each[among], 2**32).sum())

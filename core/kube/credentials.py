@@ -18,6 +18,7 @@ from core.kube.errors import BadCredentials
 log = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 60
+_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -34,8 +35,7 @@ class Credentials:
     def __init__(self, kubeconfig: Path | str | None = None, context: str | None = None) -> None:
         self._context = context
         in_cluster = not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ
-        usual = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        self._kubeconfig = None if in_cluster else str(kubeconfig or usual)
+        self._kubeconfig = None if in_cluster else _path(kubeconfig)
         self._certificates: list[bytes] | None = None
         self._loaded_at = time.monotonic()
         loaded = self._load()
@@ -49,6 +49,15 @@ class Credentials:
     @property
     def is_stale(self) -> bool:
         return time.monotonic() - self._loaded_at >= _FRESH_SECONDS
+
+    @property
+    def namespace(self) -> str:
+        """The one that kubectl would assume."""
+        if self._kubeconfig is None:
+            return _OWN_NAMESPACE.read_text().strip()
+        merged = config.kube_config.KubeConfigMerger(self._kubeconfig).config
+        chosen = config.kube_config.KubeConfigLoader(merged, self._context).current_context
+        return str(chosen["context"].get("namespace") or "default")
 
     def refresh(self) -> None:
         """Read everything again, or keep what we have. It blocks, and may run an exec plugin."""
@@ -92,6 +101,17 @@ class Credentials:
             self.ssl_context, self._certificates = _ssl_context(loaded), certificates
         token = " ".join(loaded.api_key.get("BearerToken", "").split())
         self.headers = HEADERS | ({"Authorization": token} if token else {})
+
+
+def context_names(kubeconfig: Path | str | None) -> list[str]:
+    try:
+        return [each["name"] for each in config.list_kube_config_contexts(_path(kubeconfig))[0]]
+    except Exception as error:
+        raise BadCredentials(f"cannot use the kubeconfig: {_cause(error)}") from error
+
+
+def _path(kubeconfig: Path | str | None) -> str:
+    return str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
 
 
 def _ssl_context(loaded: Any) -> ssl.SSLContext:

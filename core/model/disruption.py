@@ -8,6 +8,10 @@ class PriorityClass(ApiObject, frozen=True):
     API_VERSION = "scheduling.k8s.io/v1"
     PLURAL = "priorityclasses"
 
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: str = ""
+
 
 class BudgetSpec(Value, frozen=True):
     selector: LabelSelector | None = None

@@ -32,7 +32,7 @@ class Limits:
 
     def open(self, queue: Queue, user: User) -> tuple[Account, ...]:
         accounts = []
-        for holder in _holders(queue, user):
+        for holder in holders(queue, user):
             if (account := self._accounts.get(holder)) is None:
                 title = f"{holder.kind} {holder.name!r} in queue {holder.queue.path}"
                 account = self._accounts[holder] = Account(title, holder.quota)
@@ -53,7 +53,7 @@ class Limits:
             account.set_quota(holder.quota)
 
 
-def _holders(leaf: Queue, user: User) -> Iterator[_Holder]:
+def holders(leaf: Queue, user: User) -> Iterator[_Holder]:
     group = charged_group(leaf, user)
     for queue in leaf.lineage:
         if user.name in queue.config.user_limits or EVERYONE in queue.config.user_limits:

@@ -2,12 +2,13 @@
 
 import asyncio
 
-from core.engine.engine import WATCHED, Engine
+from core.engine.engine import WATCHED
 from core.kube.credentials import Credentials
 from core.kube.transport import Deliver, Transport
-from core.kube.watch import Watch
+from core.kube.watch import Change, Watch
 from core.model import keys
-from core.model.objects import ConfigMap
+from core.model.events import Observed
+from core.model.objects import ApiObject, ConfigMap
 from core.model.pods import Pod
 
 NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -33,13 +34,20 @@ async def load(transport: Transport, sources: list[Watch], deliver: Deliver) -> 
         await transport.sync(watch, deliver)
 
 
-def snapshot(credentials: Credentials, system_namespace: str) -> Engine:
-    """The cluster as it is now, in an engine that can answer questions. Nothing is written."""
-    engine = Engine()
+def listed(credentials: Credentials, sources: list[Watch]) -> list[ApiObject]:
+    """What the cluster holds now. Nothing is written."""
+    found: dict[tuple[type, str], ApiObject] = {}
+
+    def keep(change: Change) -> None:
+        key = type(change.object), change.object.metadata.key
+        if isinstance(change, Observed):
+            found[key] = change.object
+        else:
+            found.pop(key, None)
 
     async def fill() -> None:
         async with Transport(credentials) as transport:
-            await load(transport, watches(system_namespace), engine.apply)
+            await load(transport, sources, keep)
 
     asyncio.run(fill())
-    return engine
+    return list(found.values())

@@ -1,0 +1,91 @@
+"""Where a question's cluster comes from: the API server, or a file."""
+
+import gc
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from core.cli.printing import warn
+from core.model.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from core.kube.credentials import Credentials
+    from core.model.objects import ApiObject
+    from core.simulate.snapshot import Snapshot
+
+# A question keeps nearly all that it allocates, so looking for garbage finds none.
+_GC_THRESHOLD = 2_000_000
+
+
+@dataclass
+class Source:
+    file: Path | None
+    kubeconfig: Path | None
+    context: str | None
+    system_namespace: str
+
+    def __post_init__(self) -> None:
+        gc.set_threshold(_GC_THRESHOLD)
+
+    @cached_property
+    def credentials(self) -> "Credentials":
+        from core.kube.credentials import Credentials
+
+        return Credentials(self.kubeconfig, self.context)
+
+    def snapshot(self) -> "Snapshot":
+        from core.simulate.snapshot import MAX_BYTES, Snapshot, read_snapshot
+
+        if self.file is None:
+            from core.server.sources import listed, watches
+
+            objects = listed(self.credentials, watches(self.system_namespace))
+            return Snapshot(time.time(), objects)
+        with reading(self.file, MAX_BYTES) as text:
+            snapshot = read_snapshot(text, self.system_namespace)
+        warn(*snapshot.warnings)
+        return snapshot
+
+    def list_of(self, kind: "type[ApiObject]", namespace: str = "") -> list[Any]:
+        if self.file:
+            found = (each for each in self.snapshot().objects if isinstance(each, kind))
+            return [each for each in found if namespace in ("", each.metadata.namespace)]
+
+        from core.kube.watch import Watch
+        from core.server.sources import listed
+
+        return listed(self.credentials, [Watch(kind, namespace=namespace)])
+
+    def request(self, method: str, path: str, body: object = None) -> Any:
+        from core.kube.blocking import BlockingClient
+
+        return BlockingClient(self.credentials).request(method, path, body)
+
+    def namespace(self, given: str | None) -> str:
+        """A file has no context, so there it is empty unless one is given."""
+        return given or ("" if self.file else self.credentials.namespace)
+
+
+@contextmanager
+def reading(path: Path, limit: int) -> Iterator[str]:
+    """Its text. Bad input that is found within the block is blamed on the file."""
+    from core.config.documents import too_large
+    from core.simulate.manifests import text_of
+
+    is_stdin = str(path) == "-"
+    try:
+        if not is_stdin and path.stat().st_size > limit:
+            raise InvalidInput(f"it is {too_large(limit)}")
+        with sys.stdin.buffer if is_stdin else path.open("rb") as file:
+            content = file.read(limit + 1)
+        if len(content) > limit:
+            raise InvalidInput(f"it is {too_large(limit)}")
+        yield text_of(content)
+    except (InvalidInput, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InvalidInput(f"{'stdin' if is_stdin else path}: {cause}") from None

@@ -1,0 +1,39 @@
+"""`corral why`."""
+
+from typing import Annotated
+
+import typer
+
+from core.cli import completion, options
+from core.cli.options import Output
+from core.cli.printing import print_data
+from core.cli.source import Source
+from core.model.keys import SYSTEM_NAMESPACE
+
+
+def why(
+    subject: Annotated[
+        str,
+        typer.Argument(
+            metavar="POD|job/NAME|app/ID",
+            help="Of a Job or an application, the pod that has waited longest is explained.",
+            autocompletion=completion.subjects,
+        ),
+    ],
+    output: options.OutputFormat = Output.TABLE,
+    file: options.From = None,
+    namespace: options.Namespace = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
+) -> None:
+    """Say what a pod waits for, and what change would let it run."""
+    source = Source(file, kubeconfig, context, system_namespace)
+
+    from core.cli.why_answer import as_data, ask, print_answer
+
+    answer, pods = ask(source, subject, source.namespace(namespace))
+    if output is Output.TABLE:
+        print_answer(answer, pods)
+    else:
+        print_data(as_data(answer, pods), output)

@@ -1,0 +1,1 @@
+"""The engine on a snapshot or a trace, with a simulated clock."""

@@ -1,0 +1,291 @@
+"""The smallest change found that lets a waiting pod run.
+
+The pod's obstacle is eased a step at a time and the engine is run after each step, so whatever
+the pods ahead of it would take first is paid for. The sum of the steps is then tried on the
+untouched snapshot, and offered only if the pod gets a node there.
+"""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from core.engine.inquiry import Inquiry
+from core.engine.misses import nearest_misses
+from core.engine.packing import room_for
+from core.model import keys
+from core.model.errors import InvalidInput
+from core.model.nodes import Health, Node, health_of
+from core.model.objects import Namespace
+from core.model.pods import Container, Pod, PodSpec, Requirements
+from core.model.quantity import format_amount
+from core.model.reasons import Reason
+from core.model.resources import Amounts, add_to, describe
+from core.model.shapes import Shape
+from core.model.taints import CORDON, Toleration, repelling
+from core.model.tracked import TrackedPod
+from core.placement.choice import curable_nodes, fits_on, suitable_nodes
+from core.placement.matching import nodes_selected_by
+from core.placement.table import Row
+from core.simulate.admission import admitted, afresh
+from core.simulate.ceilings import Ceiling, ceilings_of, raise_ceilings
+from core.simulate.changes import add_nodes, uncordon
+from core.simulate.snapshot import Snapshot
+from core.simulate.stand_in import StandIn
+
+# Time for a gang to be given its placeholders.
+MOMENT_SECONDS = 3
+_MOST_STEPS = 100
+_MOST_TRIALS = 3
+_MOST_VAIN_NODES = 6
+_LOOKED_AT_NODES = 200
+# A step adds this fraction of what is there so far, which bounds both steps and overshoot.
+_GROWTH = 8
+
+
+@dataclass(slots=True)
+class Remedy:
+    # Each with its old amount and its new.
+    ceilings: dict[Ceiling, tuple[int, int]] = field(default_factory=dict)
+    uncordoned: list[str] = field(default_factory=list)
+    # How many, by the node that they are like.
+    nodes: dict[str, int] = field(default_factory=dict)
+    # The pod to submit in its place, and how that differs.
+    pod: Pod | None = None
+    edits: list[str] = field(default_factory=list)
+
+    def steps(self) -> list[str]:
+        steps = [f"submit the pod again {' and '.join(self.edits)}"] if self.edits else []
+        for ceiling, amounts in self.ceilings.items():
+            old, new = (format_amount(ceiling.resource, each) for each in amounts)
+            steps.append(f"raise {ceiling} from {old} to {new}")
+        steps += (f"uncordon node {name}" for name in self.uncordoned)
+        return steps + [
+            f"add {n} node{'s' * (n > 1)} like {like}" for like, n in self.nodes.items()
+        ]
+
+    def apply(self, cluster: StandIn, pod: Pod) -> Pod:
+        """Gives the pod that should now run."""
+        if self.pod:
+            cluster.delete(pod)
+            pod = cluster.create(self.pod)
+        _raise(cluster, {ceiling: new for ceiling, (_, new) in self.ceilings.items()})
+        for name in self.uncordoned:
+            uncordon(cluster, name)
+        for like, number in self.nodes.items():
+            add_nodes(cluster, like, number)
+        return pod
+
+
+def find_remedy(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Remedy | None:
+    """`cluster` is the snapshot at rest, with the pod still waiting. It is used up."""
+    search = _Search(cluster, pod)
+    try:
+        for _ in range(_MOST_TRIALS):
+            if not search.ease():
+                return None
+            search.cluster = trial = StandIn(snapshot)
+            trial.recall_holds()
+            search.pod = search.remedy.apply(trial, pod)
+            trial.run(trial.horizon_seconds, until=search.has_node)
+            if search.has_node():
+                return search.remedy
+    except (InvalidInput, LookupError):
+        return None
+    return None
+
+
+def _raise(cluster: StandIn, amounts: dict[Ceiling, int]) -> None:
+    raise_ceilings(cluster, amounts, cluster.engine.inquiry().keeper.queue_file or "")
+
+
+class _Search:
+    def __init__(self, cluster: StandIn, pod: Pod) -> None:
+        self.cluster = cluster
+        self.pod = pod
+        self.remedy = Remedy()
+        self._real_nodes = set(cluster.all(Node))
+        self._raised = 0
+        self._vain: list[Node] = []
+
+    def has_node(self) -> bool:
+        stored = self.cluster.stored(self.pod)
+        return stored is not None and bool(stored.spec.node_name)
+
+    def ease(self) -> bool:
+        for _ in range(_MOST_STEPS):
+            if self.has_node():
+                return True
+            inquiry = self.cluster.engine.inquiry()
+            pod = inquiry.pods.get(self.pod.metadata.uid)
+            if pod is None or not self._step(inquiry, pod):
+                return False
+            self.cluster.run(0)
+        return self.has_node()
+
+    def _step(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
+        obstacle = inquiry.obstacle(pod)
+        reason = None if isinstance(obstacle, str) else obstacle.refusal.reason
+        if reason is Reason.QUOTA_EXCEEDED:
+            return self._raise_quota(inquiry, pod)
+        if reason is Reason.QUEUE_REJECTED:
+            return self._change_queue(inquiry, pod)
+        if reason in (Reason.UNSCHEDULABLE, Reason.WAITING_FOR_TURN):
+            return (
+                self._uncordon(inquiry, pod)
+                or self._add_nodes(inquiry, pod)
+                or self._fit_pod(inquiry, pod)
+            )
+        if reason is None or (reason is Reason.WAITING_FOR_GANG and pod.party):
+            self.cluster.run(MOMENT_SECONDS, until=self.has_node)
+            return True
+        return False
+
+    def _raise_quota(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
+        party = inquiry.askers(pod)[-1].party
+        application = inquiry.books.ledger.application_of[pod]
+        demand = application.demand(party.demand if party and party.members else pod.request)
+        times = max(1, self._raised // _GROWTH)
+        self._raised += times
+        wanted: dict[Ceiling, int] = {}
+        for ceiling, account in ceilings_of(application):
+            name, cap = ceiling.resource, account.caps[ceiling.resource]
+            if name in demand and (lack := demand[name] * times - account.rest()[name]) > 0:
+                wanted[ceiling] = cap + lack
+                old = self.remedy.ceilings.get(ceiling, (cap,))[0]
+                self.remedy.ceilings[ceiling] = old, cap + lack
+        _raise(self.cluster, wanted)
+        return bool(wanted)
+
+    def _uncordon(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
+        """If a node has room and lacks nothing else, that beats buying one."""
+        cluster, spec = inquiry.books.cluster, pod.shape.spec
+        lenient = replace(spec, tolerations=(*spec.tolerations, Toleration(CORDON.key, "Exists")))
+        twin = TrackedPod(pod.pod, Shape(pod.shape.namespace, lenient), pod.request)
+        rows = (row for row in cluster.table.by_name.values() if row.node)
+        for row in rows:
+            if row.node and row.node.spec.unschedulable and fits_on(cluster, twin, row):
+                self.remedy.uncordoned.append(row.name)
+                uncordon(self.cluster, row.name)
+                return True
+        return False
+
+    def _add_nodes(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
+        while len(self._vain) < _MOST_VAIN_NODES and (model := self._model(inquiry, pod)):
+            like, number = model.metadata.name, sum(self.remedy.nodes.values()) // _GROWTH
+            added = add_nodes(self.cluster, like, max(1, number))
+            # A gang leaves its new nodes empty until there are enough of them.
+            is_of_use = any(self._fits(asker, added[0]) for asker in self._kinds(inquiry, pod))
+            if is_of_use:
+                add_to(self.remedy.nodes, {like: len(added)})
+                return True
+            self._vain.append(model)
+            for node in added:
+                for each in self.cluster.engine.pods_on(node.metadata.name):
+                    self.cluster.delete(each.pod)
+                self.cluster.delete(node)
+        return False
+
+    def _fits(self, pod: TrackedPod, node: Node) -> bool:
+        cluster = self.cluster.engine.inquiry().books.cluster
+        return fits_on(cluster, pod, cluster.table.by_name[node.metadata.name])
+
+    @staticmethod
+    def _kinds(inquiry: Inquiry, pod: TrackedPod) -> list[TrackedPod]:
+        return list({each.shape: each for each in inquiry.askers(pod)}.values())
+
+    def _model(self, inquiry: Inquiry, pod: TrackedPod) -> Node | None:
+        """The smallest node that would take it if empty. A gang gets one for its neediest kind."""
+        cluster, askers = inquiry.books.cluster, inquiry.askers(pod)
+        table = cluster.table
+
+        def spare_places(kind: TrackedPod) -> int:
+            wanted = sum(each.shape is kind.shape for each in askers)
+            return room_for(table, kind.request, suitable_nodes(cluster, kind)) - wanted
+
+        needy = min(self._kinds(inquiry, pod), key=spare_places)
+        curable, tried = curable_nodes(cluster, needy), [_build(each) for each in self._vain]
+        rows = [row for row in table.by_name.values() if row.name in self._real_nodes]
+        rows = [row for row in rows if curable[row.index] and not needy.shape.pinned_node]
+        rows.sort(key=lambda row: (row.name not in self.remedy.nodes, _size(row, needy), row.name))
+        return next((row.node for row in rows if row.node and _build(row.node) not in tried), None)
+
+    def _change_queue(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
+        paths = (queue.path for queue in inquiry.books.ledger.tree if not queue.config.is_parent)
+        path = next((p for p in paths if inquiry.membership.next_queue(pod, p) == p), None)
+        if path is None or self.remedy.pod:
+            return False
+        meta = pod.pod.metadata
+        labels = meta.labels | dict.fromkeys(
+            {keys.QUEUE, *meta.labels.keys() & {keys.SHORT_QUEUE}}, path
+        )
+        edited = replace(pod.pod, metadata=replace(meta, labels=labels))
+        return self._resubmit(inquiry, edited, [f"with the label {keys.QUEUE}={path}"])
+
+    def _fit_pod(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
+        """No node would take it even if empty, so it is cut to fit the nearest healthy one."""
+        cluster, spec, edits = inquiry.books.cluster, pod.pod.spec, []
+        misses = [] if pod.party else nearest_misses(cluster, pod, _LOOKED_AT_NODES)
+        nodes = ((miss, cluster.objects(Node)[miss.node]) for miss in misses)
+        healthy = (each for each in nodes if health_of(each[1])[0] is Health.HEALTHY)
+        miss, node = next(healthy, (None, None))
+        if miss is None or node is None:
+            return False
+        if taints := repelling(node.taints, spec.tolerations):
+            added = (Toleration(each.key, "Equal", each.value, each.effect) for each in taints)
+            spec = replace(spec, tolerations=(*spec.tolerations, *added))
+            edits.append(f"with a toleration for {', '.join(map(str, taints))}")
+        labels = node.metadata.labels
+        if unmet := {k: v for k, v in spec.node_selector.items() if labels.get(k) != v}:
+            kept = {k: v for k, v in spec.node_selector.items() if k not in unmet}
+            spec = replace(spec, node_selector=kept)
+            edits.append(f"without the node selector {','.join(map('='.join, unmet.items()))}")
+        row = cluster.table.by_name[miss.node]
+        if not nodes_selected_by(cluster.table, spec)[row.index]:
+            nodes_wanted = replace(spec.affinity.node_affinity, required=None)
+            spec = replace(spec, affinity=replace(spec.affinity, node_affinity=nodes_wanted))
+            edits.append("without its required node affinity")
+        too_much = [name for name, n in pod.request.items() if row.allocatable.get(name, 0) < n]
+        if cut := {name: miss.free[name] or row.allocatable.get(name, 0) for name in too_much}:
+            if not all(cut.values()):
+                return False
+            spec = _asking_for(spec, {**pod.request, **cut})
+            edits.append(f"asking for {describe(cut)} in all")
+        return bool(edits) and self._resubmit(inquiry, replace(pod.pod, spec=spec), edits)
+
+    def _resubmit(self, inquiry: Inquiry, edited: Pod, edits: list[str]) -> bool:
+        namespace = self.cluster.all(Namespace)[edited.metadata.namespace].metadata
+        if set(edits) & set(self.remedy.edits):
+            return False  # The webhook has put back what was taken out.
+        self.remedy.pod = admitted(afresh(edited), namespace, inquiry.membership.settings, None)
+        self.remedy.edits += edits
+        self.cluster.delete(self.pod)
+        self.pod = self.cluster.create(self.remedy.pod)
+        return True
+
+
+def _build(node: Node) -> tuple[object, ...]:
+    """What a copy of it would have in common with it."""
+    labels = {k: v for k, v in node.metadata.labels.items() if v != node.metadata.name}
+    return labels, node.spec, node.status
+
+
+def _size(row: Row, pod: TrackedPod) -> tuple[int, float]:
+    """Devices that the pod does not use would be bought in vain."""
+    idle = sum("/" in name and name not in pod.request for name, n in row.allocatable.items() if n)
+    return idle, sum(row.allocatable[name] / n for name, n in pod.request.items() if name != "pods")
+
+
+def _asking_for(spec: PodSpec, request: Amounts) -> PodSpec:
+    """The first container stands for the whole pod."""
+    amounts = {name: format_amount(name, n) for name, n in request.items() if name != "pods"}
+    first, *others = spec.containers or (Container(),)
+    return replace(
+        spec,
+        containers=(
+            replace(first, resources=Requirements(amounts)),
+            *(replace(each, resources=Requirements()) for each in others),
+        ),
+        init_containers=tuple(replace(e, resources=Requirements()) for e in spec.init_containers),
+        resources=None,
+        overhead={},
+    )

@@ -1,0 +1,133 @@
+"""The questions as a user puts them, about a file."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from core.cli.main import app
+from core.model.errors import InvalidInput
+from core.sandbox.processes import free_port
+from tests.builders import namespace, node, taint
+from tests.kube.stand_in import kubeconfig
+from tests.queues.trees import member, members, tree
+from tests.simulate.asking import job, owned_by
+
+
+def capped(cores):
+    return tree(f"name: a, resources: {{max: {{vcore: {cores}}}}}")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, content):
+        (path := tmp_path / name).write_text(content)
+        return str(path)
+
+    return save
+
+
+@pytest.fixture
+def dump(saved):
+    items = [capped(1), namespace("default"), node("n", taints=[taint("\x1b", "PreferNoSchedule")])]
+    items += members("train", 2, "a", meta=owned_by("Job", "train"))
+    items[-2]["spec"]["nodeName"] = "n"
+    items += [member("train-1", "\x1b[2J", namespace="other", user="\x1b[2J")]
+    return saved("cluster.json", json.dumps({"kind": "List", "items": items}))
+
+
+def corral(*args):
+    done = CliRunner().invoke(app, args, catch_exceptions=False, color=True)
+    assert done.exit_code == 0, done.output
+    assert "\x1b[2J" not in done.output
+    return " ".join(re.sub(r"\x1b\[\d+m", "", done.stdout).split())
+
+
+def data(*args):
+    as_json, as_yaml = (CliRunner().invoke(app, [*args, "-o", form]) for form in ("json", "yaml"))
+    assert json.loads(as_json.stdout) == yaml.safe_load(as_yaml.stdout)
+    return json.loads(as_json.stdout)
+
+
+@pytest.mark.parametrize("subject", ["train-1", "pods/train-1", "job.batch/train", "app/train"])
+def test_why_explains_the_pod_that_waits(dump, subject):
+    said = corral("why", subject, "-n", "default", "--from", dump)
+    assert said.startswith("default/train-1: Waiting (QuotaExceeded) Queue root.a uses 1 of")
+    assert "Raise the max cpu of queue root.a from 1 to 2." in said
+
+
+def test_why_as_data(dump):
+    answer = data("why", "job/train", "--from", dump)
+    assert (answer["pods"], answer["line"]) == ({"waiting": 1, "running": 1}, {"place": 1, "of": 1})
+    assert data("why", "train-0", "--from", dump)["preemption"]["possible"] is False
+    assert "QueueRejected" in corral("why", "train-1", "-n", "other", "--from", dump)
+
+
+def test_apps(dump):
+    assert "train Running default root.a ann cpu=1,pods=1 cpu=1,pods=1" in corral(
+        "apps", "--from", dump
+    )
+    assert [each["state"] for each in data("apps", "-n", "other", "--from", dump)] == ["Rejected"]
+
+
+def test_plan(dump, saved):
+    work = saved("job.yaml", yaml.safe_dump(job("new", member("new", "a"))))
+    quota = saved("queues.yaml", capped(2)["data"]["queues.yaml"])
+    assert "train start default root.a 1 On n." in corral("plan", "-f", quota, "--from", dump)
+    (change,) = data("plan", "-f", work, "--as", "bob", "--from", dump)["changes"]
+    assert (change["effect"], change["pods"]) == ("wait", {"new-0": ""})
+
+
+@pytest.mark.parametrize("form", ["json", "yaml"])
+def test_a_snapshot_answers_as_its_source_does(dump, saved, form):
+    corral("snapshot", path := saved("snapshot", ""), "-o", form, "--from", dump)
+    for question in (["nodes"], ["queues"], ["apps"], ["why", "job/train"]):
+        assert data(*question, "--from", path) == data(*question, "--from", dump)
+
+
+def test_simulate_compares_settings(dump, saved):
+    trace = saved("trace.csv", "arrival,duration,cpu,queue,pods\n0,1h,1,a,2\n")
+    args = ("simulate", trace, "-f", saved("more", json.dumps(capped(2))), "--from", dump)
+    assert "root.a current 2 2 0 30m 0s 1h 1h 25.0%" in (said := corral(*args))
+    assert f"cpu |{'▄' * 60}| up to 50%" in said
+    assert [run["seconds"] for run in data(*args)] == [7200, 3600]
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("why absent", "no pod 'absent' waits or runs"),
+        ("why train-1", r"several namespaces \(default, other\); add -n"),
+        ("plan", "name a change"),
+        ("plan --add-nodes 1", "go together"),
+        ("plan --drain m", "there is no node 'm'"),
+        ("plan -f absent.yaml", "absent.yaml: No such file"),
+        ("snapshot absent/file", "cannot write absent/file"),
+    ],
+)
+def test_a_wrong_question_is_refused_with_its_cause(dump, args, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        corral(*args.split(), "--from", dump)
+
+
+def test_names_complete_in_the_shell_and_under_kubectl(dump, tmp_path):
+    def complete(*words):
+        code = "from core.cli.main import complete_for_kubectl as main; main()"
+        env = os.environ | {"KUBECONFIG": str(config)}
+        done = subprocess.run(
+            [sys.executable, "-c", code, *words], env=env, capture_output=True, check=True
+        )
+        assert not done.stderr
+        return done.stdout.decode().split()
+
+    config = kubeconfig(tmp_path, f"http://127.0.0.1:{free_port()}")
+    assert complete("wh") == ["why", ":0"]
+    assert complete("why", "--from", dump, "job/") == ["job/train", ":0"]
+    assert complete("plan", "--from", dump, "--drain", "") == ["n", ":0"]
+    assert len(complete("apps", "--context", "")) == 2
+    assert complete("why", "") == [":0"]
