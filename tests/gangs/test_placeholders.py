@@ -5,7 +5,7 @@ import pytest
 from core.model import keys
 from core.model.actions import Bind, Create, Delete
 from core.model.events import DeleteRejected
-from tests.builders import node, settings, taint
+from tests.builders import claim, mounts, node, settings, storage_class, taint
 from tests.gangs.jobs import (
     HARD,
     driver,
@@ -173,6 +173,18 @@ def test_a_larger_real_pod_is_not_kept_out_by_its_own_placeholders(world, cores,
     world.add(member("rival", "root.a"), *executors("spark", 1, cpu="3"))
     assert running(world) == ["spark-0", "spark-driver"]
     assert len(placeholders(world)) == 1
+
+
+def test_a_real_pod_leaves_its_placeholder_standing_until_its_claim_exists(world):
+    start(world, storage_class(), node("a", cpu="2"), driver("spark", 1))
+    world.add(member("rival", priority=100), *executors("spark", 1, volumes=mounts("scratch")))
+    assert (world.reason("spark-0"), len(placeholders(world))) == ("WaitingForVolume", 1)
+    world.add(claim("scratch"))
+    assert placeholders(world) == {}
+    assert {pod.pod.metadata.name for pod in world.engine.pods_on("a")} == {
+        "spark-driver",
+        "spark-0",
+    }
 
 
 def test_a_real_pod_that_fits_nowhere_costs_no_placeholder(world):

@@ -8,7 +8,6 @@ import pytest
 from core.model import keys
 from core.model.actions import Bind, Notify
 from core.model.events import BindRejected
-from core.model.placeholders import is_placeholder
 from tests.builders import node
 from tests.gangs.jobs import HARD, SOFT, gang_member, group, pass_time, placeholders, running
 from tests.queues.trees import configure, member
@@ -47,7 +46,7 @@ class History:
     def __init__(self, seed):
         self.random = random = Random(seed)
         self.world = LaggingWorld(random)
-        self.minimums, self.unborn, self.hard = {}, [], set()
+        self.minimums, self.unborn = {}, []
         guarantee = random.choice(("", "guaranteed: {vcore: 6}"))
         configure(
             self.world,
@@ -62,7 +61,6 @@ class History:
         sizes = [(random.randint(1, 3), random.randint(1, 2)) for _ in range(random.randint(1, 2))]
         groups = [group(f"g{n}", size, str(cpu)) for n, (size, cpu) in enumerate(sizes)]
         self.minimums[app] = Counter({each["name"]: each["minMember"] for each in groups})
-        self.hard |= {app} if options == HARD else set()
         pods = [
             gang_member(f"{app}-{n}-{i}", f"g{n}", groups, queue, options=options, cpu=cpu)
             for n, (size, cpu) in enumerate(sizes)
@@ -100,22 +98,34 @@ class History:
             case "t":
                 world.land()
                 pass_time(world, random.choice((1, 3, 3, 20, 70)))
-        self.check_starts(world.settle())
+        world.settle()
 
-    def check_starts(self, _):
-        """The Bindings that first carry a start's record cover every group."""
-        starts, freed = defaultdict(Counter), set()
+    def check_starts(self):
+        """Until a gang times out, each Binding belongs to a start that covers every group."""
+        starts, freed = defaultdict(list), set()
         for action in self.world.actions:
             if isinstance(action, Notify) and action.action == "GangSchedulingFailed":
                 freed.add(action.regarding.metadata.labels[keys.APP_ID])
-            if isinstance(action, Bind) and (app := action.pod.metadata.labels[keys.APP_ID]):
-                name = action.pod.metadata.annotations.get(keys.TASK_GROUP_NAME)
-                if name and app not in freed and not is_placeholder(action.pod.metadata):
-                    assert keys.GANG_START in action.annotations, action.pod.metadata.name
-                if name and app not in freed and (start := action.annotations.get(keys.GANG_START)):
-                    starts[app, start][name] += 1
-        for (app, start), counts in starts.items():
-            assert not self.minimums[app] - counts, (app, start)
+            elif isinstance(action, Bind):
+                meta = action.pod.metadata
+                app, name = meta.labels[keys.APP_ID], meta.annotations.get(keys.TASK_GROUP_NAME)
+                if name and app not in freed:
+                    starts[app, action.annotations[keys.GANG_START]].append((name, meta.name))
+        live = {pod["metadata"]["name"]: pod for pod in self.world.live()}
+        for (app, start), binds in starts.items():
+            minimums = self.minimums[app]
+            starters = binds[: minimums.total()]
+            assert Counter(name for name, _ in starters) == minimums, (app, start)
+            # At rest, no starter waits while its peers run short of it.
+            peers = Counter(
+                task_group(pod)[1]
+                for pod in live.values()
+                if pod["metadata"]["annotations"].get(keys.GANG_START) == start
+                and pod["spec"].get("nodeName")
+            )
+            for name, pod in starters if peers and app not in freed else ():
+                is_waiting = pod in live and not live[pod]["spec"].get("nodeName")
+                assert not is_waiting or peers[name] >= minimums[name], pod
 
     def check_room(self):
         used = Counter()
@@ -147,6 +157,7 @@ def test_starts_are_whole_and_nothing_leaks(seed):
     world.lags = False
     world.land()
     pass_time(world, 4000)
+    history.check_starts()
     history.check_placeholders()
 
     # With room and quota for all, no pod is left asleep.

@@ -4,7 +4,7 @@ import pytest
 
 from core.model.actions import Bind, Create
 from core.model.events import BindDelayed, BindRejected
-from tests.builders import node
+from tests.builders import claim, mounts, node, storage_class
 from tests.gangs.jobs import (
     HARD,
     SOFT,
@@ -179,6 +179,16 @@ def test_a_soft_start_that_stays_partial_drops_only_its_placeholders(world):
     pass_time(world, 75)
     assert (running(world), placeholders(world), failed(world)) == (["job-0"], {}, {})
     assert len(events(world, "GangSchedulingFailed")) == 1
+
+
+def test_a_hard_start_outlasts_a_slow_volume_but_not_one_that_falls_through(world):
+    first, second = gang("job", 2, options=HARD)
+    second["spec"]["volumes"] = mounts("data")
+    world.add(storage_class(), claim("data"), node("a"), first, second)
+    pass_time(world, 100)
+    assert (running(world), failed(world)) == (["job-0"], {})
+    world.delete("data", "PersistentVolumeClaim")
+    assert (running(world), failed(world)) == ([], {"job-1": TIMED_OUT})
 
 
 def test_a_binding_that_is_merely_slow_is_no_partial_start(world):

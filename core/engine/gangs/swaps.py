@@ -63,7 +63,12 @@ class Swaps:
                 trial.release(spare)
                 if not books.ledger.over_quota(pod) and fits_on(books.cluster, pod, row):
                     return [spare]
-        return [] if self._node_for(pod) else self._in_the_way(pod, list(spares))
+        answer = books.ledger.over_quota(pod) or choose_node(books, pod)
+        if isinstance(answer, Refusal) and (
+            answer.eviction_could_help or answer.reason is Reason.QUOTA_EXCEEDED
+        ):
+            return self._in_the_way(pod, list(spares))
+        return []
 
     def _in_the_way(self, pod: TrackedPod, spares: list[TrackedPod]) -> list[TrackedPod]:
         """Those on the node that it would get without any come first."""
