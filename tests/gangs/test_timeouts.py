@@ -3,7 +3,7 @@
 import pytest
 
 from core.model.actions import Bind, Create
-from core.model.events import BindDelayed, BindRejected
+from core.model.events import BindDelayed, BindRejected, Observed
 from tests.builders import claim, mounts, node, storage_class
 from tests.gangs.jobs import (
     HARD,
@@ -20,6 +20,7 @@ from tests.gangs.jobs import (
     running,
 )
 from tests.queues.trees import configure, member
+from tests.world import decode
 
 TIMED_OUT = "ResourceReservationTimeout"
 ONE_SECOND = {"creationTimestamp": "2023-01-01T00:00:00Z"}
@@ -114,6 +115,23 @@ def test_a_restart_does_not_reset_the_clock(world, first_goes):
     assert failed(world) == {}
     pass_time(world, 1)
     assert {"job-0", "job-1"} <= failed(world).keys()
+
+
+def test_a_standby_takes_over_a_deadline_that_it_saw_being_written(world):
+    world.add(node("a", cpu="1"), *gang("job", 2, options=HARD))
+    leader = world.engine
+    world.restart()
+    standby = world.engine
+    standby.set_dormant(dormant=True)
+    standby.decide(world.now, 0)
+    world.engine = leader
+    pass_time(world, 40)
+    for pod in world.pods():
+        standby.apply(Observed(decode(pod)))
+    standby.set_dormant(dormant=False)
+    world.engine = standby
+    pass_time(world, 20)
+    assert len(failed(world)) == 2
 
 
 def test_a_gang_whose_time_ran_out_while_the_scheduler_was_down_gets_one_try(world):
