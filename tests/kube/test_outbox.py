@@ -10,7 +10,7 @@ from core.kube.deliveries import Kind, Outcome
 from core.kube.errors import ApiError, Unreachable
 from core.kube.outbox import Outbox
 from core.kube.writes import SERVER_TIMEOUT_SECONDS
-from core.model.actions import Bind, Notify, Patch, SayWhy
+from core.model.actions import Bind, Delete, Mark, Notify, Patch, SayWhy
 from core.model.events import BindDelayed, BindRejected, Deleted, Observed, PatchRejected
 from core.model.nodes import Node
 from core.model.pods import Pod
@@ -286,3 +286,25 @@ def test_a_patch_is_guarded_and_sent_again_until_it_is_answered():
 
 def test_the_engine_hears_of_a_refused_patch():
     assert Driver(Patch(pod(), {})).reply(DENIED) == PatchRejected(pod(), str(DENIED))
+
+
+def test_a_victim_is_marked_once_and_deleted_only_when_that_is_ordered():
+    def methods(order):
+        driver, sent = Driver(order), []
+        while driver.outbox.unfinished(Kind.DELETE):
+            driver.reply(OK)
+            sent.append(driver.request.method)
+        return sent
+
+    mark = {"type": "DisruptionTarget", "status": "True", "message": "why"}
+    assert methods(Mark(pod(), "why")) == ["PATCH"]
+    assert methods(Delete(pod(), "why")) == ["PATCH", "DELETE"]
+    assert methods(Delete(pod(status={"conditions": [mark]}), "why")) == ["DELETE"]
+
+
+def test_a_nomination_goes_ahead_of_a_backlogs_conditions():
+    nomination = SayWhy(pod("asker"), Reason.UNSCHEDULABLE, "no room", nominee="n")
+    driver = Driver(*(say(f"p{number}") for number in range(100)), say("asker"), nomination)
+    bodies = [body for kind, body in driver.drain() if kind is not Kind.EVENT]
+    assert bodies[0]["status"]["nominatedNodeName"] == "n"
+    assert len(bodies) == 101

@@ -7,7 +7,7 @@ import pytest
 from core.model import keys
 from core.model.actions import Delete, Mark, Notify, SayWhy
 from core.model.events import DeleteRejected
-from tests.builders import node
+from tests.builders import HOST, claim, mounts, node, storage_class, volume
 from tests.preemption.scenes import crash_after, fill, job, loose, nominee, queue, replacement, run
 from tests.queues.trees import configure
 from tests.world import World
@@ -194,3 +194,46 @@ def test_a_gang_that_was_only_partly_marked_stays_if_nobody_needs_its_room(world
     world.restart()
     world.advance(60)
     assert world.victims() == []
+
+
+def test_a_gang_does_not_time_out_while_its_victims_are_leaving(world):
+    run(world, node("n", cpu="2"), loose("a", "root.a"))
+    options = "placeholderTimeoutInSeconds=10 gangSchedulingStyle=Hard"
+    run(world, *job("b", 2, "root.b", options=options))
+    assert world.victims() == ["a"]
+    world.advance(20)
+    world.restart()
+    world.advance(9)
+    world.finish_terminating()
+    assert sorted(world.bound()) == ["b-0", "b-1"]
+
+
+def test_a_gang_whose_victim_is_stuck_times_out_after_all(world):
+    run(world, node("n", cpu="2"), loose("a", "root.a"))
+    options = "placeholderTimeoutInSeconds=10 gangSchedulingStyle=Hard"
+    run(world, *job("b", 2, "root.b", options=options))
+    for _ in range(8):
+        world.advance(15)
+    assert world.get("b-0")["status"]["phase"] == "Failed"
+
+
+def test_a_whole_gang_that_is_let_off_is_still_one_gang(world):
+    run(world, node("n", cpu="2"), *job("a", 2, "root.a", whole=True))
+    world.add(loose("fickle", "root.b"))
+    hold_back(world, SayWhy)
+    world.delete("fickle")
+    world.advance(60)
+    assert sorted(pod["metadata"]["name"] for pod in world.pods()) == ["a-0", "a-1"]
+    assert world.victims() == []
+    run(world, loose("b", "root.b"))
+    assert sorted(world.victims()) == ["a-0", "a-1"]
+
+
+def test_a_pod_with_a_volume_preempts_only_where_the_volume_can_be_used(world):
+    run(world, storage_class(), node("n0", cpu="1"), node("n1", cpu="1"))
+    fill(world, "a", 2, "root.a")
+    run(world, volume("disk", on={HOST: ["n1"]}), claim("data"))
+    world.patch("fast", {"provisioner": "kubernetes.io/no-provisioner"}, "StorageClass")
+    run(world, loose("b", "root.b", volumes=mounts("data")))
+    assert [world.node_of(name) for name in world.victims()] == ["n1"]
+    assert nominee(world, "b") == "n1"

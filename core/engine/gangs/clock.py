@@ -8,6 +8,8 @@ from core.engine.gangs.record import LAST_TRY_SECONDS, deadline_note, recorded_d
 from core.engine.workbench import Workbench
 from core.model.tracked import TrackedPod
 
+_RECHECK_SECONDS = 5
+
 
 class Clock:
     def __init__(self, bench: Workbench, touch: Callable[[Gang], None]) -> None:
@@ -27,7 +29,12 @@ class Clock:
             self._set(gang, max(recorded, self._timers.now + LAST_TRY_SECONDS))
         else:
             gang.timekeeper = None
-        return gang.deadline is not None and gang.deadline <= self._timers.now
+        if gang.deadline is None or gang.deadline > self._timers.now:
+            return False
+        # Giving up while its victims leave would have cost them their place for nothing.
+        if is_nominated := any(pod.nominee for pod in gang.waiting()):
+            self._timers.after(_RECHECK_SECONDS, (self, gang), partial(self._touch, gang))
+        return not is_nominated
 
     def stop(self, gang: Gang) -> None:
         """A deadline that has freed a soft gang stays on record."""
