@@ -22,6 +22,7 @@ from core.kube.lease import Lease
 from core.kube.outbox import Outbox
 from core.kube.watch import Change, Watch
 from core.model.actions import Log
+from core.model.pods import Pod
 from core.server.auditor import Auditor
 from core.server.standby import Standby
 
@@ -67,6 +68,11 @@ class Pilot:
     def is_current(self) -> bool:
         """Whether it knows the cluster well enough to decide. Half a relist would not do."""
         return all(watch.current for watch in self.watches)
+
+    @property
+    def held_back(self) -> list[Pod]:
+        """The pods that a standby's engine has not been told of."""
+        return list(self._standby.unbound.values()) if self._standby else []
 
     def deliver(self, change: Change) -> None:
         self.auditor.note_change()

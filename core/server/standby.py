@@ -16,7 +16,7 @@ class Standby:
     def __init__(self, engine: Engine) -> None:
         engine.set_dormant(dormant=True)
         self._engine = engine
-        self._unbound: dict[str, Pod] = {}
+        self.unbound: dict[str, Pod] = {}
         self._settings: dict[str, ConfigMap] = {}
 
     def holds_back(self, change: Change) -> bool:
@@ -27,14 +27,14 @@ class Standby:
                 del self._settings[uid]
         elif isinstance(subject, Pod):
             if isinstance(change, Observed) and not subject.spec.node_name:
-                self._unbound[uid] = subject
+                self.unbound[uid] = subject
                 return True
-            self._unbound.pop(uid, None)
+            self.unbound.pop(uid, None)
         return False
 
     def hand_over(self) -> None:
         """One ConfigMap comes again, so that the engine asks anew to store the settings."""
         again = list(self._settings.values())[:1]
         self._engine.set_dormant(dormant=False)
-        for each in (*again, *sorted(self._unbound.values(), key=arrival_order)):
+        for each in (*again, *sorted(self.unbound.values(), key=arrival_order)):
             self._engine.apply(Observed(each))

@@ -29,17 +29,13 @@ def application(scheduler: Scheduler, listen_host: str, ask_kubernetes: Send) ->
     desk = Desk(scheduler)
     routes = _Routes(desk)
     app = web.Application(middlewares=[_json_errors, guard(listen_host, ask_kubernetes)])
-    app.on_response_prepare.append(_add_headers)
+    app.on_response_prepare.append(routes.add_headers)
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)
     app.router.add_get("/metrics", routes.metrics, allow_head=False)
     app.router.add_get("/ws/v1/metrics", routes.metrics, allow_head=False)
     app.add_routes([*rest.routes(desk), *dashboard.routes(desk)])
     return app
-
-
-async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update(_HEADERS)
 
 
 @web.middleware
@@ -58,6 +54,10 @@ class _Routes:
         self._desk = desk
         self._scheduler = desk.scheduler
         self._scrapes = Pacer(desk.is_busy, _SCRAPES_SAVE_SECONDS)
+
+    async def add_headers(self, _: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(_HEADERS)
+        response.headers["Corral-Role"] = "leader" if self._scheduler.is_leader else "standby"
 
     async def healthz(self, _: web.Request) -> web.Response:
         """It is served by the loop that schedules, so a stuck loop gives no answer."""

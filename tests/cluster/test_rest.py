@@ -25,20 +25,28 @@ def test_every_surface_shows_a_running_pod_and_explains_a_waiting_one(cluster, n
     assert b"<title>Corral</title>" in get(cluster, "/").data
 
 
-def test_a_token_is_let_in_if_kubernetes_authorises_its_owner(cluster, namespace):
-    def status(token):
+def test_a_standby_answers_a_token_that_kubernetes_authorises(cluster, namespace):
+    def ask(token, path=NODES):
         """Under a name that is not loopback's, so the request gets no trust for its address."""
         headers = {"Host": "corral-scheduler", "Authorization": f"Bearer {token}"}
-        return urllib3.request("GET", cluster.scheduler.url + NODES, headers=headers).status
+        return urllib3.request("GET", standby.url + path, headers=headers)
 
     def token_of(account):
         return cluster.kubectl("-n", name, "create", "token", account).strip()
 
-    name = namespace()
+    name, leader = namespace(), cluster.scheduler
+    cluster.add_node(node("a", cpu="4"))
+    cluster.api.create(pod("waits", namespace=name, cpu="9"))
+    wait_until_it_says(cluster, "waits", name, "Unschedulable")
+    standby, cluster.scheduler = cluster.start_scheduler(), leader
     cluster.kubectl("-n", name, "create", "serviceaccount", "reader")
     grant = ("--clusterrole=corral-viewer", f"--serviceaccount={name}:reader")
     cluster.kubectl("create", "clusterrolebinding", name, *grant)
+
     # A verdict is remembered, so each try takes a new token.
-    wait_for(lambda: status(token_of("reader")) == 200, "the binding to count")
-    assert status(token_of("default")) == 403
-    assert status("made-up") == 401
+    wait_for(lambda: ask(token_of("reader")).status == 200, "the binding to count")
+    assert (ask(token_of("default")).status, ask("made-up").status) == (403, 401)
+    answer = ask(token := token_of("reader"))
+    assert (answer.headers["Corral-Role"], answer.json()[0]["nodeID"]) == ("standby", "a")
+    (waiting,) = ask(token, "/dashboard/overview").json()["waiting"]
+    assert waiting["reason"] == "Unschedulable"

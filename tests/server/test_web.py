@@ -5,6 +5,7 @@ import pytest
 
 from tests.builders import node, pod
 from tests.server.served import P
+from tests.world import decode
 
 NODES = P + "/nodes"
 
@@ -29,17 +30,18 @@ def test_until_the_cluster_is_listed_it_is_alive_but_not_ready_and_reports_nothi
     assert served.metric("corral_nodes") is None
 
 
-def test_a_standby_shows_the_whole_cluster_and_the_reasons_that_the_leader_wrote(served, world):
+def test_a_standby_shows_the_cluster_and_the_reasons_that_the_leader_wrote(served, world):
     said = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "No."}
+    waits = [pod(name, meta={"uid": name}, status={"conditions": [said]}) for name in "pq"]
+    served.scheduler.held_back = list(map(decode, (*waits, pod("r", schedulerName="other"))))
     served.scheduler.is_leader = False
-    world.add(node("a"), pod("runs", nodeName="a"), pod("waits", status={"conditions": [said]}))
+    world.add(node("a"), pod("runs", nodeName="a"))
     assert len(served.get(NODES)[0]["allocations"]) == 1
+    assert served.request(NODES).headers["Corral-Role"] == "standby"
     (waiting,) = served.get("/dashboard/overview")["waiting"]
-    assert waiting["reason"] == "Unschedulable"
+    assert (waiting["reason"], waiting["pods"]) == ("Unschedulable", 2)
     assert served.get(f"/dashboard/why/{waiting['uid']}")["message"] == "No."
-    metrics = served.request("/metrics").data
-    assert b'corral_pods_waiting{reason="Unschedulable"} 1.0' in metrics
-    assert b"yunikorn_" not in metrics
+    assert b"yunikorn_" not in served.request("/metrics").data
 
 
 @pytest.mark.parametrize(

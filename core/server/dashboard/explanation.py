@@ -7,10 +7,9 @@ from core.server.allocations import message_of
 from core.server.spelling import Json
 
 
-def explanation(engine: Engine, pod: TrackedPod, *, is_leader: bool) -> Json:
-    """A message, then facts as pairs of a label and a value."""
-    # A standby knows nothing of the room that the leader holds.
-    answer = answer_about(engine.inquiry(), pod) if is_leader else said_by(pod.pod)
+def explanation(pod: TrackedPod, engine: Engine | None) -> Json:
+    """A message, then facts as pairs of a label and a value. A standby has no engine to ask."""
+    answer = answer_about(engine.inquiry(), pod) if engine else said_by(pod.pod)
     facts = [("Pod", answer.pod), *answer.facts()]
     if answer.is_waiting:
         meta = pod.pod.metadata

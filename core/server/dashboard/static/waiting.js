@@ -11,7 +11,7 @@ const rows = new Rows(byId("waiting"), {
       "summary",
       "",
       element("span", "name", element("span", "quiet", `${each.namespace}/`), each.name),
-      element("span", "quiet", each.queue || "no queue"),
+      element("span", "quiet", each.queue || "–"),
       element("span", "quiet", each.user),
       element("span", "pods number"),
       element("span", "age number"),
