@@ -45,12 +45,12 @@ def fill(world, nodes, pods):
 
 
 def ask(served, path, body):
-    """Seconds, and bytes."""
+    """CPU seconds, the client's included, and bytes."""
     options = {"method": "POST", "body": body} if path.endswith("validate-conf") else {}
-    began = time.perf_counter()
+    began = time.process_time()
     reply = served.request(path, **options)
     assert reply.status == 200, reply.data
-    return time.perf_counter() - began, len(reply.data)
+    return time.process_time() - began, len(reply.data)
 
 
 async def longest_hold(work):

@@ -28,8 +28,11 @@ def checkout(tmp_path):
 
 
 @pytest.fixture
-def venv(checkout):
+def venv(checkout, monkeypatch):
     commands = checkout / ".venv/bin"
+    # Or scripts/test might install one.
+    program(checkout / "browser/chromium", "true")
+    monkeypatch.setenv("PATH", str(checkout / "browser"), prepend=":")
     for name in ("python", "pip", "corral", "ruff", "mypy", "lint-imports", "pytest"):
         program(commands / name, f'echo {name} "$@"')
     return commands

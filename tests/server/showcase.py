@@ -19,7 +19,7 @@ def terms(**kinds):
 def fill(world):
     train = terms(guaranteed=f"cpu: 48, memory: 384Gi, {GPU}: 12", max=f"{GPU}: 20")
     tune = terms(guaranteed=f"cpu: 24, {GPU}: 8", max=f"cpu: 48, {GPU}: 12")
-    etl = terms(guaranteed="cpu: 32, memory: 128Gi", max="cpu: 96, memory: 512Gi")
+    etl = terms(guaranteed="cpu: 32, memory: 128Gi", max="cpu: 128, memory: 512Gi")
     configure(
         world,
         f"name: ml, {terms(max=f'{GPU}: 28')}, "
@@ -39,7 +39,7 @@ def fill(world):
         (41, "research", "ablation", 4, "ml.train", "8", "32Gi", 2),
         (30, "vision", "sweep", 5, "ml.tune", "4", "16Gi", 1),
         (18, "data", "nightly", 15, "etl", "4", "20Gi", 0),
-        (12, "data", "backfill", 1, "etl", "32", "120Gi", 0),
+        (12, "data", "backfill", 1, "etl", "64", "120Gi", 0),
         (3, "vision", "notebook", 1, "ml.play", "1", "1Gi", 0),
     ):
         created = datetime.fromtimestamp(world.now - 60 * minutes, UTC).isoformat()
