@@ -2,13 +2,14 @@
 
 from core.sandbox.processes import private_folder
 from tests.bench import plane
-from tests.bench.client import BenchError
+from tests.bench.client import BenchError, concurrently
 from tests.bench.contenders import start_scheduler
 from tests.bench.objects import GPU, Scene
 from tests.bench.observer import observing
 from tests.bench.report import CORRAL, PEER
 from tests.packing.policies import Outcome
 
+_IN_FLIGHT = 16
 _WEIGHTS = [{"name": name, "weight": n} for name, n in {"cpu": 1, "memory": 1, GPU: 10}.items()]
 # It scores every node, and nothing that spreads pods has a say.
 _BEST_FIT = {
@@ -32,8 +33,7 @@ class _Filling:
             # Once it has bound one pod it is up, and meets the others in their order.
             await on.client.create(first)
             await observer.wait(1, process)
-        for pod in rest:
-            await on.client.create(pod)
+        await concurrently(on.client.create, rest, _IN_FLIGHT)
         await plane.until_quiet(on, process)
         process.suspend()
         await plane.check_placements(on, contender, whole=False)

@@ -16,7 +16,6 @@ WEIGHTS = {
     "no GPU weight": {"vcore": 1, "memory": 1},
     "GPU weight 1": {"vcore": 1, "memory": 1, GPU: 1},
     "GPU weight 10": {"vcore": 1, "memory": 1, GPU: 10},
-    "GPU weight 1000": {"vcore": 1, "memory": 1, GPU: 1000},
     "GPUs alone": {GPU: 1},
 }
 

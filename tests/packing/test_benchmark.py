@@ -21,7 +21,7 @@ def test_packing_leaves_a_third_as_many_gpus_as_best_fit_or_spreading(mix):
     trace = traces.generate(120)
     nodes = policies.observed(trace.node_objects())
     pods = policies.observed(traces.pod_objects(draw(trace, mix, seed=1)))
-    peers = ("binpacking", policies.WEIGHTS["GPU weight 1000"]), ("fair", None)
+    peers = ("binpacking", policies.WEIGHTS["GPUs alone"]), ("fair", None)
     best = min(policies.fill(nodes, pods, *peer).unallocated_gpus for peer in peers)
     assert policies.fill(nodes, pods).unallocated_gpus <= best / 3
 
