@@ -47,6 +47,7 @@ def test_a_trace_saved_by_a_spreadsheet_reads_the_same(tmp_path):
         (PODS.replace(",", ";"), "the first line must name num_gpu"),
         (PODS.replace("512,1", "512,0.5"), "line 2: num_gpu '0.5'"),
         (PODS.replace("1000", "1,000"), "line 2: 5 fields, not 4"),
+        (PODS + "Total,1500,768,1", "line 4: remove this row of totals"),
         (PODS.replace("512,1", "512,0"), "no line has a GPU"),
     ],
 )

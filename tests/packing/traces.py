@@ -68,6 +68,8 @@ def _sizes(path, gpu_column):
     for line, row in rows[1:]:
         if len(row) < len(header) or any(cell.strip() for cell in row[len(header) :]):
             raise BenchError(f"{path}, line {line}: {len(row)} fields, not {len(header)}")
+        if row[0].strip().lower() == "total":
+            raise BenchError(f"{path}, line {line}: remove this row of totals")
         cells = {name: row[header.index(name)].strip() for name in columns}
         for name, cell in cells.items():
             if not cell.isdecimal() or len(cell) > 12:
