@@ -18,7 +18,8 @@ from yarl import URL
 
 BINDING = "POST .*/binding"
 POD_WATCH = r"GET /api/v1/pods\?watch=true"
-POD_LIST = r"GET /api/v1/pods\?limit="
+# Not the look for YuniKorn at start, which goes by label.
+POD_LIST = r"GET /api/v1/pods\?(?!.*labelSelector)limit="
 FOR_EVER = float("inf")
 
 
