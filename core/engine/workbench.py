@@ -23,5 +23,6 @@ class Workbench:
         """Hold room for a waiting pod, or stop. Any earlier hold and nomination ends."""
         pod.awaits = awaited
         if pod.nominee:
-            pod.nominee = ""
+            # It is told afresh, since the stored nomination is cleared along with a condition.
+            pod.nominee, pod.refusal = "", None
         self.requeue(pod)
