@@ -12,7 +12,7 @@ import urllib3
 from core.kube.calls import CONNECT_SECONDS, JSON, Request
 from core.kube.credentials import Credentials
 from core.kube.decoding import decode
-from core.kube.errors import ApiError, KubeError, Unreachable
+from core.kube.errors import ApiError, KubeError, Unreachable, cause_of
 from core.kube.watch import Change, Watch
 
 _CONNECTIONS = 16
@@ -93,7 +93,7 @@ class BlockingClient:
                 reply.close()
                 reply.release_conn()
         except urllib3.exceptions.HTTPError as error:
-            cause = error.__cause__ or error
+            cause = cause_of(error)
             server = self._credentials.server
             raise Unreachable(f"cannot reach the API server at {server}: {cause}") from error
 

@@ -1,5 +1,8 @@
 """What can go wrong between us and the API server. No HTTP library's error travels further up."""
 
+import os
+import ssl
+
 import msgspec
 
 _MESSAGE_CHARACTERS = 500
@@ -61,3 +64,15 @@ def is_refusal(error: KubeError) -> bool:
 
 def status_of(error: KubeError) -> int | None:
     return error.status if isinstance(error, ApiError) else None
+
+
+def cause_of(error: Exception) -> str:
+    """What lies behind an HTTP library's error."""
+    cause = error.__cause__ or error
+    if (
+        isinstance(cause, OSError)
+        and not isinstance(cause, ssl.SSLError)
+        and (cause.errno or 0) > 0
+    ):
+        return os.strerror(cause.errno or 0)
+    return " ".join(str(cause).split())

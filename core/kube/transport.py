@@ -1,8 +1,6 @@
 """The aiohttp transport. Watches and writes have separate pools, so neither waits for the other."""
 
 import asyncio
-import os
-import ssl
 import time
 from collections.abc import Callable
 from functools import cache
@@ -14,14 +12,13 @@ from yarl import URL
 
 from core.kube.calls import CONNECT_SECONDS, Request
 from core.kube.credentials import Credentials
-from core.kube.errors import ApiError, KubeError, Unreachable
+from core.kube.errors import ApiError, KubeError, Unreachable, cause_of
 from core.kube.watch import Change, Watch
 
 Deliver = Callable[[Change], object]
 
 _KEEP_ALIVE_SECONDS = 75  # The API server closes an idle connection after 90.
 _READ_BUFFER_BYTES = 2**18
-_FIRST_LIST_RETRIES = 5
 _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 
@@ -68,16 +65,11 @@ class Transport:
 
     async def sync(self, watch: Watch, deliver: Deliver) -> None:
         """Deliver the first list, or raise `KubeError`. Only a busy server gets more tries."""
-        retries = 0
         while not watch.synced:
             try:
                 await self._advance(watch, deliver)
             except ApiError as error:
-                retries += 1
-                busy = error.status in (410, 429) or error.retry_after_seconds
-                if not busy or retries > _FIRST_LIST_RETRIES:
-                    raise
-                await asyncio.sleep(watch.failed(error, time.monotonic()))
+                await asyncio.sleep(watch.first_list_failed(error, time.monotonic()))
 
     async def follow(self, watch: Watch, deliver: Deliver, heard: Callable[[], None]) -> NoReturn:
         """Deliver every change for ever. `heard` follows each batch or fault."""
@@ -166,11 +158,4 @@ def _cause(error: Exception) -> str:
         return "it did not answer in time"
     if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError):
         return "the connection was cut"
-    cause = error.__cause__ or error
-    if (
-        isinstance(cause, OSError)
-        and not isinstance(cause, ssl.SSLError)
-        and (cause.errno or 0) > 0
-    ):
-        return os.strerror(cause.errno or 0)
-    return " ".join(str(cause).split())
+    return cause_of(error)

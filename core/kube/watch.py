@@ -39,6 +39,7 @@ _REPLAY_SECONDS = 1  # The shortest watch that can be asked for.
 _BACKOFF = Backoff(0.8, 30)
 _STEADY_SECONDS = 10  # A request that lasted this long ends a run of failures.
 _REFUSALS_COUNTED = 3
+_FIRST_LIST_RETRIES = 5
 _MAX_LINE_BYTES = 64 * 2**20
 
 
@@ -106,6 +107,7 @@ class Watch:
         self._unlisted: set[str] = set()
         self._buffer = bytearray()
         self._asked_at = 0.0
+        self._first_tries = 0
         self._failures = 0
         self._was_refused = False
         self._goal = ""  # The version to catch up with, once it is known.
@@ -197,6 +199,14 @@ class Watch:
         """Versions are decimal numbers."""
         if self._goal and (len(self._version), self._version) >= (len(self._goal), self._goal):
             self.is_catching_up = False
+
+    def first_list_failed(self, error: ApiError, now: float) -> float:
+        """Like `failed`, but it raises the error unless the server is busy, and soon even then."""
+        self._first_tries += 1
+        is_busy = error.status in (410, 429) or error.retry_after_seconds
+        if not is_busy or self._first_tries > _FIRST_LIST_RETRIES:
+            raise error
+        return self.failed(error, now)
 
     def _read_page(self) -> Iterator[Change]:
         body, self._buffer = self._buffer, bytearray()

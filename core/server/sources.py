@@ -1,15 +1,20 @@
 """What the engine is fed from: one watch for each kind that it reads."""
 
-import asyncio
+import time
+from typing import TYPE_CHECKING
 
 from core.engine.engine import WATCHED
+from core.kube.blocking import BlockingClient
 from core.kube.credentials import Credentials
-from core.kube.transport import Deliver, Transport
+from core.kube.errors import ApiError
 from core.kube.watch import Change, Watch
 from core.model import keys
 from core.model.events import Observed
 from core.model.objects import ApiObject, ConfigMap
 from core.model.pods import Pod
+
+if TYPE_CHECKING:
+    from core.kube.transport import Deliver, Transport
 
 NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -24,7 +29,7 @@ def watches(system_namespace: str) -> list[Watch]:
     ]
 
 
-async def load(transport: Transport, sources: list[Watch], deliver: Deliver) -> None:
+async def load(transport: "Transport", sources: list[Watch], deliver: "Deliver") -> None:
     """List everything, or raise `KubeError`.
 
     Settings come first and pods last, so that the engine files each pod once, under the right
@@ -45,9 +50,12 @@ def listed(credentials: Credentials, sources: list[Watch]) -> list[ApiObject]:
         else:
             found.pop(key, None)
 
-    async def fill() -> None:
-        async with Transport(credentials) as transport:
-            await load(transport, sources, keep)
-
-    asyncio.run(fill())
+    # Importing aiohttp would take longer than listing a small cluster does.
+    client = BlockingClient(credentials)
+    for watch in sources:
+        while not watch.synced:
+            try:
+                client.sync(watch, keep)
+            except ApiError as error:
+                time.sleep(watch.first_list_failed(error, time.monotonic()))
     return list(found.values())

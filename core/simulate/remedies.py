@@ -34,11 +34,12 @@ from core.simulate.stand_in import StandIn
 
 # Time for a gang to be given its placeholders.
 MOMENT_SECONDS = 3
-_MOST_STEPS = 100
+_MOST_STEPS = 200
 _MOST_TRIALS = 3
 _MOST_VAIN_NODES = 6
 _LOOKED_AT_NODES = 200
-# A step adds this fraction of what is there so far, which bounds both steps and overshoot.
+# Steps are single up to this many. Then each adds this fraction, which bounds the overshoot.
+_SINGLE_STEPS = 64
 _GROWTH = 8
 
 
@@ -94,6 +95,10 @@ def find_remedy(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Remedy | None
     return None
 
 
+def _stride(so_far: int) -> int:
+    return 1 if so_far < _SINGLE_STEPS else so_far // _GROWTH
+
+
 def _raise(cluster: StandIn, amounts: dict[Ceiling, int]) -> None:
     raise_ceilings(cluster, amounts, cluster.engine.inquiry().keeper.queue_file or "")
 
@@ -144,7 +149,7 @@ class _Search:
         party = inquiry.askers(pod)[-1].party
         application = inquiry.books.ledger.application_of[pod]
         demand = application.demand(party.demand if party and party.members else pod.request)
-        times = max(1, self._raised // _GROWTH)
+        times = _stride(self._raised)
         self._raised += times
         wanted: dict[Ceiling, int] = {}
         for ceiling, account in ceilings_of(application):
@@ -171,8 +176,8 @@ class _Search:
 
     def _add_nodes(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
         while len(self._vain) < _MOST_VAIN_NODES and (model := self._model(inquiry, pod)):
-            like, number = model.metadata.name, sum(self.remedy.nodes.values()) // _GROWTH
-            added = add_nodes(self.cluster, like, max(1, number))
+            like, number = model.metadata.name, _stride(sum(self.remedy.nodes.values()))
+            added = add_nodes(self.cluster, like, number)
             # A gang leaves its new nodes empty until there are enough of them.
             is_of_use = any(self._fits(asker, added[0]) for asker in self._kinds(inquiry, pod))
             if is_of_use:
