@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from core.engine.preemption.victims import can_ever_go
+from core.engine.reservations import LAPSE_SECONDS
 from core.model import keys
 from core.model.actions import Action, Bind, Delete
 from core.model.disruption import PriorityClass
 from core.model.errors import InvalidInput
-from core.model.gangs import DEFAULT_TIMEOUT_SECONDS
 from core.model.objects import ApiObject, Meta, Namespace
 from core.model.pods import Container, Pod, PodSpec, Requirements
 from core.model.resources import Amounts
@@ -28,6 +28,7 @@ from core.simulate.stand_in import StandIn
 from core.simulate.trace import Arrival
 
 REJECTED = "(rejected)"
+_NO_TIMEOUT = "placeholderTimeoutInSeconds=999999999"
 
 
 @dataclass(slots=True)
@@ -100,10 +101,10 @@ class _Replay:
 
     def run(self, arrivals: list[Arrival]) -> Result:
         cluster = self._cluster
-        for each in arrivals:
-            cluster.at(self._start + each.arrival, partial(self._arrive, each))
+        for serial, each in enumerate(arrivals, 1):
+            cluster.at(self._start + each.arrival, partial(self._arrive, each, serial))
         # A timer of the engine's may yet start a pod after the last has come and gone.
-        patience = cluster.horizon_seconds + DEFAULT_TIMEOUT_SECONDS
+        patience = cluster.horizon_seconds + LAPSE_SECONDS
         while cluster.next_on_agenda is not None:
             cluster.run(cluster.next_on_agenda - cluster.now)
             if cluster.next_on_agenda is None and self._tasks:
@@ -120,18 +121,18 @@ class _Replay:
         seconds = self._end - self._start
         return Result(seconds, capacity, self._scores, self._stays, self._waits, stuck)
 
-    def _arrive(self, arrival: Arrival) -> None:
+    def _arrive(self, arrival: Arrival, serial: int) -> None:
         cluster, name = self._cluster, arrival.namespace
         namespace = cluster.all(Namespace).get(name) or cluster.create(opted_in(name))
         user = User(arrival.user, arrival.groups or None) if arrival.user else None
         settings = self._inquiry.membership.settings
         try:
-            pod = _pod(arrival, settings.scheduler_names[0])
+            pod = _pod(arrival, serial, settings.scheduler_names[0])
             pod = admitted(pod, namespace.metadata, settings, user)
         except InvalidInput as error:
             raise InvalidInput(f"row {arrival.row}: {error}") from None
         for number in range(arrival.pods):
-            meta = replace(pod.metadata, name=f"row-{arrival.row:07}-{number:06}")
+            meta = replace(pod.metadata, name=f"pod-{serial:06}-{number:06}")
             self._submit(_Task(replace(pod, metadata=meta), arrival.duration, cluster.now))
         self._end = cluster.now
 
@@ -183,8 +184,8 @@ class _Replay:
         return score
 
 
-def _pod(arrival: Arrival, scheduler: str) -> Pod:
-    annotations = {keys.APP_ID: arrival.name or f"row-{arrival.row}", keys.QUEUE: arrival.queue}
+def _pod(arrival: Arrival, serial: int, scheduler: str) -> Pod:
+    annotations = {keys.APP_ID: arrival.name or f"app-{serial:06}", keys.QUEUE: arrival.queue}
     # As Kubernetes' ExtendedResourceToleration plugin does.
     devices = (name for name, text in arrival.request.items() if "/" in name and text.strip("0."))
     tolerations = tuple(Toleration(name, "Exists", effect="NoSchedule") for name in devices)
@@ -192,7 +193,8 @@ def _pod(arrival: Arrival, scheduler: str) -> Pod:
         group = {"name": "all", "minMember": arrival.pods, "minResource": arrival.request}
         annotations[keys.TASK_GROUPS] = msgspec.json.encode([group]).decode()
         annotations |= {keys.TASK_GROUP_NAME: "all", keys.DISRUPTION: "all"}
-        annotations[keys.APP_ID] += f"-{arrival.row}"
+        annotations[keys.APP_ID] += f"-{serial}"
+        annotations[keys.GANG_OPTIONS] = _NO_TIMEOUT
     spec = PodSpec(
         scheduler_name=scheduler,
         priority=arrival.priority,

@@ -22,6 +22,7 @@ MAX_DAYS = 1000
 GPU = "nvidia.com/gpu"
 
 _REQUIRED = ("arrival", "duration")
+_TOTALS = ("total", "grand total", "subtotal", "sum")
 _ROWS_ABOVE_HEADER = 20
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?([eE][+-]?[0-9]{1,2})?|\.[0-9]+")
 _CLOCK = re.compile(r"([0-9]{1,6}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
@@ -64,6 +65,8 @@ def read_trace(text: str) -> Trace:
             continue
         if any(cells[len(header) :]):
             raise InvalidInput(f"row {number} has more cells than the header has names")
+        if cells[0].lower().rstrip(":s") in _TOTALS:
+            raise InvalidInput(f"row {number} looks like totals; remove it, or rename it")
         given = {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}
         arrivals.append(_arrival(number, given, delimiter))
         dated.add(bool(_DATE.match(given["arrival"])))

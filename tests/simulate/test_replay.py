@@ -52,6 +52,7 @@ def test_a_trace_reads_the_same_however_it_was_saved(text):
         ("arrival;duration;cpu\n1;3.600;1", "thousands or a decimal"),
         (f"{CLEAN}1,1,1,512", "row 4, memory: '512' is 512 bytes"),
         (f"{CLEAN}1,1,1,5,1Gi", "row 4 has more cells"),
+        ("name,arrival,duration,cpu\na,0,1,1\nTotal,0,1,1", "row 3 looks like totals"),
         (f"{CLEAN}1,1e12,1", "limit of 1000 days"),
         ("arrival,duration,cpu,pods\n0,1,1,400000\n0,1,1,400000", "limit of 500000"),
     ],
@@ -90,8 +91,8 @@ def test_a_guarantee_trades_waiting_for_evictions_and_a_victim_runs_again(world)
     assert (after["root.a"]["finished"], after["seconds"]) == (4, 1180)
 
 
-@pytest.mark.parametrize(("gang", "median"), [("no", 0), ("yes", 90)])
+@pytest.mark.parametrize(("gang", "median"), [("no", 0), ("yes", 9990)])
 def test_a_gang_starts_whole(world, gang, median):
     world.add(node("n"))
-    text = f"arrival,duration,cpu,pods,gang,namespace\n0,100,2,1,,a\n10,5,1,3,{gang},b\n"
+    text = f"arrival,duration,cpu,pods,gang,namespace\n0,10000,2,1,,a\n10,5,1,3,{gang},b\n"
     assert run(world, text)["root.b"]["waitSeconds"]["median"] == median
