@@ -6,11 +6,14 @@ Nothing else in a template is touched: each pod gets the rest when it is created
 from core.model import keys
 from core.model.gangs import gang_spec
 from core.model.objects import Meta
+from core.model.topology import FOR_A_POD_SET, FOR_THE_GANG
 from webhook.callers import Caller
 from webhook.marks import filing_changes
 from webhook.patches import add, set_entries
 from webhook.review import Consent, Request, Template
 from webhook.stamps import stamp_on_creation, stamp_on_edit, stamp_warnings
+
+_GANG_KEYS = (keys.TASK_GROUPS, keys.DISRUPTION, *FOR_THE_GANG, *FOR_A_POD_SET)
 
 
 def review_workload(request: Request, caller: Caller, *, is_managed: bool) -> Consent:
@@ -41,7 +44,7 @@ def review_workload(request: Request, caller: Caller, *, is_managed: bool) -> Co
 
 
 def _gang_words(meta: Meta) -> object:
-    return meta.annotations.get(keys.TASK_GROUPS), meta.annotations.get(keys.DISRUPTION)
+    return list(map(meta.annotations.get, _GANG_KEYS))
 
 
 def _what_runs(template: Template) -> object:

@@ -10,17 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from core.engine.aims import Aims
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node
 from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
 from core.model.resources import Amounts
-from core.model.shapes import Shape
-from core.model.tracked import Party, TrackedPod
+from core.model.tracked import Party, TrackedPod, by_kind
 from core.placement.choice import curable_nodes, suitable_nodes
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
 from core.placement.filters import volume_binding, volume_zone
+from core.placement.holds import Holds
 from core.placement.table import NodeTable, Row
 
 _BACKTRACKS = 200
@@ -30,7 +31,7 @@ _VOLUME_FILTERS = (volume_binding.check, volume_zone.check)
 
 @dataclass(frozen=True, slots=True)
 class _Kind:
-    """The members that share a shape."""
+    """The members that share a shape and a pod set."""
 
     pods: list[TrackedPod]
     suitable: Mask
@@ -40,10 +41,14 @@ class _Kind:
     @property
     def has_relations(self) -> bool:
         """Whether anything but room and the node itself decides where they fit."""
-        shape = self.pods[0].shape
-        terms, spread = shape.terms, shape.spec.topology_spread_constraints
-        storage = any(pod.storage for pod in self.pods)
-        return bool(terms.near or terms.apart or spread or shape.host_ports or storage)
+        return _have_relations(self.pods)
+
+
+def _have_relations(alike: list[TrackedPod]) -> bool:
+    shape = alike[0].shape
+    terms, spread = shape.terms, shape.spec.topology_spread_constraints
+    storage = any(pod.storage for pod in alike)
+    return bool(terms.near or terms.apart or spread or shape.host_ports or storage)
 
 
 def place_whole(books: Books, trial: Trial, party: Party) -> Refusal | None:
@@ -52,7 +57,41 @@ def place_whole(books: Books, trial: Trial, party: Party) -> Refusal | None:
         return refusal
     for pod in party.members:
         trial.lift(pod)
+    if any(pod.pod_set for pod in party.members):
+        return _place_close(books, trial, party)
+    return _place(books, trial, party)
+
+
+def _place_close(books: Books, trial: Trial, party: Party) -> Refusal | None:
+    aims, mark = Aims(books, party.members), trial.mark()
+    topics = {Node, Holds, *aims.topics}
+    for tries in aims.rounds():
+        for aim in tries:
+            with aims.taking(aim):
+                if not (refusal := _place(books, trial, party)):
+                    return None
+            trial.undo(mark)
+            topics |= refusal.topics
+        if aims.is_awaited():
+            break
+    if any(map(_have_relations, by_kind(party.members))) or not aims.has_room_anywhere():
+        with aims.taking(None):
+            if refusal := _place(books, trial, party):
+                return refusal
+        trial.undo(mark)
+    return Refusal(
+        Reason.WAITING_FOR_TOPOLOGY,
+        f"Gang {party.name} needs {len(party.members)} pods at once. {aims.shortfall()}",
+        gist=(party.name, len(party.members)),
+        eviction_could_help=True,
+        waits_for_room=True,
+        topics=frozenset(topics),
+    )
+
+
+def _place(books: Books, trial: Trial, party: Party) -> Refusal | None:
     kinds = _kinds(books.cluster, party.members)
+    refusal: Refusal | None
     if short := next((kind for kind in kinds if 0 < kind.slots < len(kind.pods)), None):
         refusal = Refusal(
             Reason.UNSCHEDULABLE,
@@ -90,12 +129,9 @@ def hardest_first(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[TrackedP
 
 def _kinds(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[_Kind]:
     """Those with the fewest slots come first, and those that want company last."""
-    by_shape: dict[Shape, list[TrackedPod]] = {}
-    for pod in pods:
-        by_shape.setdefault(pod.shape, []).append(pod)
     kinds = []
-    for shape, alike in by_shape.items():
-        suitable = suitable_nodes(cluster, alike[0])
+    for alike in by_kind(pods):
+        shape, suitable = alike[0].shape, suitable_nodes(cluster, alike[0])
         slots = 0 if shape.flaw else room_for(cluster.table, shape.request, suitable)
         kinds.append(_Kind(alike, suitable, slots))
     return sorted(kinds, key=_hardness)

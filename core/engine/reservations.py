@@ -64,7 +64,7 @@ class Reservations:
             if not lacks_room:
                 for reservation in [each for each in self._held if pod in each.rooms]:
                     self._end(reservation)
-        elif lacks_room and refusal.reason is Reason.UNSCHEDULABLE:
+        elif lacks_room and refusal.reason in (Reason.UNSCHEDULABLE, Reason.WAITING_FOR_TOPOLOGY):
             self._starving.setdefault(line, 0)
         else:
             self._starving.pop(line, None)
@@ -147,11 +147,11 @@ class Reservations:
         line = self._bench.waiting.line_of(pod)
         if line is None or self._books.ledger.over_quota(pod, line.demand):
             return False
-        kinds = {pod.shape: pod for pod in reservation.rooms}
-        masks = {shape: curable_nodes(cluster, pod) for shape, pod in kinds.items()}
+        kinds = {pod.kind: pod for pod in reservation.rooms}
+        masks = {kind: curable_nodes(cluster, pod) for kind, pod in kinds.items()}
         rows = cluster.table.by_name
         return all(
-            masks[pod.shape][rows[room.node].index] or pod.shape.terms.near
+            masks[pod.kind][rows[room.node].index] or pod.shape.terms.near
             for pod, room in reservation.rooms.items()
         )
 

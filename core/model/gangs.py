@@ -14,6 +14,7 @@ from core.model.objects import Meta, Value
 from core.model.pods import Affinity, SpreadConstraint
 from core.model.resources import MAX_AMOUNT, Amounts, amounts_of
 from core.model.taints import Toleration
+from core.model.topology import FOR_THE_GANG, Topology, check_topology, topology_in
 
 MAX_GROUPS = 100
 MAX_MEMBERS = 20_000
@@ -77,6 +78,7 @@ class GangSpec:
     is_hard: bool = False
     # Whether preemption takes all of its pods rather than leave it below its minimum.
     goes_whole: bool = False
+    topology: Topology | None = None
 
     def minimum(self, group: str) -> int:
         return self.groups[group].minimum if group in self.groups else 0
@@ -88,6 +90,7 @@ def gang_spec(meta: Meta) -> GangSpec | None:
     disruption = annotations.get(keys.DISRUPTION, "").strip().lower()
     if disruption not in ("", "all", "single"):
         raise InvalidInput(f"{keys.DISRUPTION}: {quoted(disruption)} is neither all nor single")
+    check_topology(annotations)
     try:
         groups = _task_groups(annotations.get(keys.TASK_GROUPS, ""))
     except InvalidInput as error:
@@ -99,7 +102,10 @@ def gang_spec(meta: Meta) -> GangSpec | None:
     seconds = options.get("placeholdertimeoutinseconds", "")
     timeout = int(seconds) if _SECONDS.fullmatch(seconds) else 0
     is_hard = options.get("gangschedulingstyle") == "hard"
-    return GangSpec(groups, timeout or DEFAULT_TIMEOUT_SECONDS, is_hard, disruption == "all")
+    topology = topology_in(annotations, FOR_THE_GANG)
+    return GangSpec(
+        groups, timeout or DEFAULT_TIMEOUT_SECONDS, is_hard, disruption == "all", topology
+    )
 
 
 @lru_cache(maxsize=256)

@@ -38,6 +38,12 @@ TASK_GROUP_NAME = "yunikorn.apache.org/task-group-name"
 GANG_OPTIONS = "yunikorn.apache.org/schedulingPolicyParameters"
 DISRUPTION = "corral/disruption"
 ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"  # Also on a PriorityClass.
+TOPOLOGY_REQUIRED = "corral/topology-required"
+TOPOLOGY_PREFERRED = "corral/topology-preferred"
+KUEUE_REQUIRED = "kueue.x-k8s.io/podset-required-topology"
+KUEUE_PREFERRED = "kueue.x-k8s.io/podset-preferred-topology"
+KUEUE_POD_SET_GROUP = "kueue.x-k8s.io/podset-group-name"
+VOLCANO_TASK = "volcano.sh/task-spec"
 
 # On pods, written with the Binding: the books that a restart reads back.
 BOUND_QUEUE = "corral/queue"

@@ -9,6 +9,7 @@ from core.model import keys
 from core.model.gangs import TaskGroup
 from core.model.objects import Meta
 from core.model.pods import Pod
+from core.model.topology import FOR_A_POD_SET
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
@@ -51,7 +52,9 @@ def placeholder(
     """The pod to create. `marks` file it beside the originator: its application, queue and user."""
     meta, spec = originator.metadata, originator.spec
     routes = {k: v for k, v in marks.items() if k in _ROUTING and _LABEL_VALUE.fullmatch(v)}
-    copied = (keys.TASK_GROUPS, keys.GANG_OPTIONS)
+    copied = [keys.TASK_GROUPS, keys.GANG_OPTIONS]
+    if meta.annotations.get(keys.TASK_GROUP_NAME) == group.name:
+        copied += (*FOR_A_POD_SET, keys.KUEUE_POD_SET_GROUP)
     annotations = {
         # It is created with the scheduler's rights, so a group may not speak for the scheduler.
         **{k: v for k, v in group.annotations.items() if not k.startswith("corral/")},

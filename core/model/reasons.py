@@ -15,6 +15,7 @@ class Reason(StrEnum):
     WAITING_FOR_GANG = "WaitingForGang"
     WAITING_FOR_TURN = "WaitingForTurn"
     WAITING_FOR_VOLUME = "WaitingForVolume"
+    WAITING_FOR_TOPOLOGY = "WaitingForTopology"
     UNSUPPORTED = "Unsupported"
     SCHEDULER_ERROR = "SchedulerError"
 

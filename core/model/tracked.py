@@ -1,5 +1,6 @@
 """A pod as the engine keeps it: the stored object, and what has been decided about it."""
 
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -10,6 +11,7 @@ from core.model.pods import Pod, Volume
 from core.model.reasons import Refusal
 from core.model.resources import Amounts, request_of
 from core.model.shapes import Shape
+from core.model.topology import PodSet
 
 
 class Purpose(Enum):
@@ -70,6 +72,7 @@ class TrackedPod:
     # Whether it was the first of an application that has a name of its own.
     is_originator: bool = False
     party: Party | None = None
+    pod_set: PodSet | None = None
     # The placeholder whose going it waits for.
     replaces: "TrackedPod | None" = None
     awaits: Awaited | None = None
@@ -92,6 +95,11 @@ class TrackedPod:
                 self.claims[f"{meta.key}-{volume.name}"] = True
             elif source := volume.persistent_volume_claim:
                 self.claims.setdefault(f"{meta.namespace}/{source.claim_name}", False)
+
+    @property
+    def kind(self) -> Hashable:
+        """Pods of one kind fit the same nodes, their labels and volumes aside."""
+        return self.shape if self.pod_set is None else (self.shape, self.pod_set)
 
     @property
     def is_daemon(self) -> bool:
@@ -119,6 +127,13 @@ class TrackedPod:
     @property
     def is_binding(self) -> bool:
         return bool(self.node) and not self.pod.spec.node_name
+
+
+def by_kind(pods: Iterable[TrackedPod]) -> list[list[TrackedPod]]:
+    kinds: dict[Hashable, list[TrackedPod]] = {}
+    for pod in pods:
+        kinds.setdefault(pod.kind, []).append(pod)
+    return list(kinds.values())
 
 
 def current_request(pod: Pod, shape: Shape) -> Amounts:

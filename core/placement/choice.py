@@ -9,7 +9,7 @@ from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
-from core.placement.filters import FILTERS, NODE_FILTERS
+from core.placement.filters import FILTERS, NODE_FILTERS, topology
 from core.placement.matching import nodes_named
 from core.placement.ranking import Ranking
 from core.placement.scores import TIERS
@@ -18,6 +18,7 @@ from core.placement.veto import Filter, Veto
 
 _ROUNDING = 1e-9
 _FEW_ROWS = 8
+_SUITING = (*NODE_FILTERS, topology.check)
 
 
 def best_node(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
@@ -71,8 +72,8 @@ def curable_nodes(cluster: Cluster, pod: TrackedPod, filters: Sequence[Filter] =
 
 
 def suitable_nodes(cluster: Cluster, pod: TrackedPod) -> Mask:
-    """The rows that would have the pod, leaving room, volumes and other pods aside."""
-    return curable_nodes(cluster, pod, NODE_FILTERS)
+    """The rows that would have the pod, leaving room, volumes and pod affinity aside."""
+    return curable_nodes(cluster, pod, _SUITING)
 
 
 def _refusal(cluster: Cluster, pod: TrackedPod, answers: list[Sequence[Veto]]) -> Refusal:
@@ -99,12 +100,15 @@ def _refusal(cluster: Cluster, pod: TrackedPod, answers: list[Sequence[Veto]]) -
     numbers = tuple((cause, int(np.count_nonzero(rows))) for cause, rows in sorted(counts.items()))
     causes = ", ".join(f"{count} {cause}" for cause, count in numbers)
     total = np.count_nonzero(present)
+    fits_elsewhere = topology.CAUSE in counts
+    if pod.pod_set:
+        topics.add(pod.pod_set)
     return Refusal(
-        Reason.UNSCHEDULABLE,
+        Reason.WAITING_FOR_TOPOLOGY if fits_elsewhere else Reason.UNSCHEDULABLE,
         f"0/{total} nodes are available: {causes or 'the cluster has no nodes'}.",
         numbers,
         eviction_could_help=bool(np.count_nonzero(curable)),
-        new_node_could_help=not pod.shape.pinned_node,
+        new_node_could_help=not pod.shape.pinned_node and not fits_elsewhere,
         waits_for_room=not tied,
         topics=frozenset(topics),
         personal=personal,

@@ -87,6 +87,8 @@ def measure(workload, options):
         return max(round(count * options.scale), FEWEST_OBJECTS)
 
     scene = workload.scene(random.Random(options.seed), scaled)
+    if hasattr(workload, "engine_trial"):
+        return {report.CORRAL: [workload.engine_trial(scene) for _ in range(options.runs)]}
     order = list(options.plan[workload])
     trials = defaultdict(list)
     plane.say(f"{workload.name}: preparing")

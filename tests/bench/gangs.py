@@ -25,7 +25,7 @@ def whole_gangs(rng, scaled):
 
 
 def slow_job(rng, scaled):
-    pod = _declare(objects.job("train", scaled(500), rng))[0]
+    pod = declare(objects.job("train", scaled(500), rng))[0]
     meta = pod["metadata"]
     template = {"labels": {keys.APP_ID: "train"}, "annotations": meta["annotations"]}
     job = {
@@ -41,7 +41,7 @@ def slow_job(rng, scaled):
 
 
 def driver(rng, scaled):
-    first, *executors = _declare(objects.job("spark", 1 + scaled(500), rng))
+    first, *executors = declare(objects.job("spark", 1 + scaled(500), rng))
     (group,) = json.loads(first["metadata"]["annotations"][keys.TASK_GROUPS])
     groups = [group | {"name": "driver", "minMember": 1}, group | {"minMember": len(executors)}]
     first["metadata"]["annotations"] = _marks("driver", groups)
@@ -65,10 +65,10 @@ def waiting_gangs(rng, scaled):
 
 def _gangs(count, rng, **amounts):
     jobs = [objects.job(f"gang-{number:04}", SIZE, rng) for number in range(count)]
-    return [pod for job in jobs for pod in _declare(job, **amounts)]
+    return [pod for job in jobs for pod in declare(job, **amounts)]
 
 
-def _declare(job, **amounts):
+def declare(job, **amounts):
     for pod in job:
         objects.set_requests(pod, **amounts)
         size = pod["spec"]["containers"][0]["resources"]["requests"]

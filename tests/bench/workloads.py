@@ -3,7 +3,7 @@
 A scene function takes a seeded random generator and `scaled`, which shrinks a count by --scale.
 """
 
-from tests.bench import gangs, gpus, objects, preemption, queues, ruled, storage
+from tests.bench import close_gang, gangs, gpus, objects, preemption, queues, ruled, storage
 from tests.bench.admission import Admission
 from tests.bench.backlog import Backlog
 from tests.bench.idle import Idle
@@ -78,6 +78,7 @@ WORKLOADS = (
     gangs.WholeGangs("gangs", "500 gangs of 20", gangs.whole_gangs, share=0.9),
     gangs.SlowJob("gang-job", "a 500-pod gang Job at the controller's pace", gangs.slow_job),
     gangs.Driver("driver", "a driver declaring 500 executors", gangs.driver),
+    close_gang.CloseGang("topology", "a 1,000-pod gang in one of 20 blocks", close_gang.in_blocks),
     preemption.Preemption("preemption", "1,000 pods that need victims", preemption.full_cluster),
     Backlog("stuck-gangs", "plain pods while 500 gangs wait", gangs.waiting_gangs, share=0.8),
     Watched("watched", "`plain` under a dashboard and a polling client", plain, share=0.9),

@@ -189,6 +189,8 @@ def test_a_hard_start_that_stays_partial_is_released(world, event, restarts):
     pass_time(world, 12)
     assert running(world) == []
     assert world.queue("root").used == {}
+    assert (world.victims(), events(world, "Preempting")) == ([], [])
+    assert "job-0" in dict(events(world, "Releasing"))
 
 
 def test_a_soft_start_that_stays_partial_drops_only_its_placeholders(world):

@@ -15,6 +15,7 @@ from core.model import keys
 from core.model.applications import is_generated
 from core.model.gangs import GangSpec
 from core.model.placeholders import is_placeholder
+from core.model.topology import FOR_A_POD_SET, PodSet, topology_in
 from core.model.tracked import Party, Precedence, TrackedPod
 
 # Dicts serve as ordered sets.
@@ -119,6 +120,18 @@ class Gang:
         """For members that are placed singly, or that wait for the start."""
         key = (group, precedence)
         return self._parties.get(key) or self._parties.setdefault(key, Party(self.name, precedence))
+
+    def pod_set(self, pod: TrackedPod) -> PodSet | None:
+        if self.spec is None:
+            return None
+        if self.spec.topology:
+            return PodSet(self.key, "", self.spec.topology)
+        annotations = pod.pod.metadata.annotations
+        if (topology := topology_in(annotations, FOR_A_POD_SET)) is None:
+            return None
+        names = (keys.KUEUE_POD_SET_GROUP, keys.VOLCANO_TASK)
+        name = next(filter(None, map(annotations.get, names)), self.groups[pod])
+        return PodSet(self.key, name, topology)
 
     def minimum(self, group: str) -> int:
         return self.spec.minimum(group) if self.spec and not self.is_loose else 0

@@ -20,7 +20,9 @@ from core.model.errors import InvalidInput
 from core.model.gangs import gang_spec
 from core.model.placeholders import is_placeholder
 from core.model.reasons import Reason, Refusal
+from core.model.topology import PodSet
 from core.model.tracked import TrackedPod
+from core.placement.pod_sets import PodSets
 
 
 class Gangs:
@@ -77,6 +79,7 @@ class Gangs:
         if not (pod.node or gang.start or gang.deadline) and recorded_deadline(pod):
             gang.timekeeper = pod
         gang.enrol(pod)
+        self._assign(pod, gang.pod_set(pod))
         self.touch(gang)
 
     def forget(self, pod: TrackedPod, node: str) -> None:
@@ -166,6 +169,9 @@ class Gangs:
         del self.of[pod]
         gang.strike(pod)
         pod.party = None
+        # A placeholder marks its domain until its heir is there.
+        if pod not in self.swaps:
+            self._assign(pod, None)
         if not pod.is_leaving:
             # Something that deletes placeholders at once must not be raced.
             self._forming.wait_for_more(gang)
@@ -173,6 +179,12 @@ class Gangs:
             # It was deleted and did not finish, so the pods that follow are no last wave.
             gang.veteran = ""
         self.touch(gang)
+
+    def _assign(self, pod: TrackedPod, pod_set: PodSet | None) -> bool:
+        """Says whether that is a change."""
+        if is_new := pod.pod_set != pod_set:
+            self._bench.books.cluster.index(PodSets).assign(pod, pod_set)
+        return is_new
 
     def _review(self, gang: Gang) -> None:
         was_forming, flaw = gang.is_forming, gang.flaw
@@ -195,7 +207,7 @@ class Gangs:
                 self._removals.delete(spare)
 
     def _read_definition(self, gang: Gang) -> None:
-        gang.flaw = ""
+        before, gang.flaw = gang.spec, ""
         if self._settings.gangs_disabled:
             gang.spec = None
         elif originator := gang.originator:
@@ -209,6 +221,10 @@ class Gangs:
             gang.spec = None
         if gang.start and not gang.spec:
             self._running.end(gang)
+        if not before or not gang.spec or before.topology != gang.spec.topology:
+            for pod in gang.groups if before or gang.spec else ():
+                if self._assign(pod, gang.pod_set(pod)) and not pod.node:
+                    self._bench.requeue(pod)
 
     def _end(self, gang: Gang) -> None:
         for spare in list(gang.spares()):

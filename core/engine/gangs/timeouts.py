@@ -21,7 +21,8 @@ def time_out(bench: Workbench, removals: Removals, gang: Gang) -> None:
         # The originator goes last: it carries the deadline, should the scheduler restart now.
         for pod in reversed(list(gang.groups)):
             if pod.node:
-                removals.evict(pod, message)
+                removals.delete(pod)
+                bench.actions.append(Notify(pod.pod, FAILED, "Releasing", message, warning=True))
             else:
                 removals.fail(pod, FAILED, message)
 

@@ -27,7 +27,6 @@ from core.model import keys
 from core.model.daemonsets import DaemonSet
 from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
-from core.model.shapes import Shape
 from core.model.tracked import Awaited, Purpose, TrackedPod
 from core.queues.order import Line
 from core.queues.tree import Queue
@@ -53,7 +52,7 @@ class Preemptor:
         self._seen = self._changes
         self._retried = 0
         # They serve one line for one slice, in which nothing but its own evictions happen.
-        self._surveys: tuple[Hashable, dict[Shape, Survey]] = (None, {})
+        self._surveys: tuple[Hashable, dict[Hashable, Survey]] = (None, {})
 
     @property
     def _changes(self) -> tuple[int, int]:
@@ -79,7 +78,10 @@ class Preemptor:
         return True
 
     def plan(
-        self, pods: Sequence[TrackedPod], scope: Scope, surveys: dict[Shape, Survey] | None = None
+        self,
+        pods: Sequence[TrackedPod],
+        scope: Scope,
+        surveys: dict[Hashable, Survey] | None = None,
     ) -> Plan | None:
         return Search(self._books, scope, self._gangs.of, self._timers.now, surveys).run(pods)
 

@@ -3,20 +3,20 @@
 Pods that are already leaving count as gone, so no room is paid for twice.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from core.engine.aims import Aims
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node, fits_beside
 from core.engine.gangs.gang import Gang
 from core.engine.packing import hardest_first
 from core.engine.preemption.laws import Scope
-from core.engine.preemption.survey import Cost, Survey, likeliest, stuck_under
+from core.engine.preemption.survey import Cost, Survey, likeliest, prospects, stuck_under
 from core.engine.preemption.tolls import Loss, Toll, cost_of
 from core.engine.preemption.victims import awaited_until
 from core.model.resources import Amounts, add_to
-from core.model.shapes import Shape
 from core.model.tracked import Awaited, Purpose, TrackedPod
 from core.placement.columns import Mask
 from core.placement.holds import Hold, Holds
@@ -27,6 +27,9 @@ from core.queues.accounts import Account
 _COMPARED = 32
 _TRIED = 500
 _QUOTA_CANDIDATES = 2000
+# Topology domains are compared until plans for so many askers have been made.
+_PLANNED = 512
+_DOMAINS_COMPARED = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +51,7 @@ class Search:
         scope: Scope,
         gangs: Mapping[TrackedPod, Gang],
         now: float,
-        surveys: dict[Shape, Survey] | None = None,
+        surveys: dict[Hashable, Survey] | None = None,
     ) -> None:
         self._books = books
         self._table = books.cluster.table
@@ -70,10 +73,29 @@ class Search:
                 self._trial.lift(pod)
                 # Holds treat it as what it is about to become.
                 pod.awaits = Awaited("", Purpose.CLAIM if self._scope.evicts else Purpose.RESERVED)
-            plan = self._plan(askers, within)
+            is_close = any(pod.pod_set for pod in askers)
+            plan = (self._plan_close if is_close else self._plan)(askers, within)
         for pod, awaits in zip(askers, before, strict=True):
             pod.awaits = awaits
         return plan
+
+    def _plan_close(self, askers: Sequence[TrackedPod], within: Mask | None) -> Plan | None:
+        """In the topology domain that costs least."""
+        aims = Aims(self._books, askers, within, prospects(self._books, self._scope, self._now))
+        mark, plans = self._trial.mark(), []
+        for tries in aims.rounds():
+            for aim in tries:
+                self._askers, self._caps, self._surveys = {}, [], {}
+                with aims.taking(aim):
+                    plan = self._plan(askers, within)
+                self._trial.undo(mark)
+                self._toll.rewind([])
+                plans += [plan] if plan else []
+                if len(plans) >= min(_DOMAINS_COMPARED, _PLANNED / len(askers)):
+                    break
+            if plans:
+                break
+        return min(plans, key=lambda each: cost_of(each.losses), default=None)
 
     def _plan(self, askers: Sequence[TrackedPod], within: Mask | None) -> Plan | None:
         names = {name for pod in askers for name in pod.request}
@@ -100,7 +122,7 @@ class Search:
         return Plan({pod: pod.node for pod in askers}, self._toll.losses)
 
     def _make_room(self, pod: TrackedPod, within: Mask | None) -> bool:
-        key = pod.shape
+        key = pod.kind
         if pod.storage or key not in self._surveys:
             self._surveys[key] = Survey(self._books, self._scope, pod, within, self._now)
         survey, mark, losses = self._surveys[key], self._trial.mark(), list(self._toll.losses)

@@ -11,6 +11,7 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
+from core.engine.aims import Prospects
 from core.engine.books import Books
 from core.engine.preemption.laws import Scope
 from core.engine.preemption.victims import awaited_until, base_rank, can_ever_go
@@ -166,6 +167,16 @@ class Survey:
 
     def _hope(self, index: int) -> Cost:
         return 0, int(self._rank[index]), int(self._fewest[index])
+
+
+def prospects(books: Books, scope: Scope, now: float) -> Prospects:
+    residents, size = books.cluster.index(Residents), books.cluster.table.size
+    takeable, leaving = residents.within(books, scope), ~residents.stuck(now) & residents.is_leaving
+
+    def by_node(pods: Mask, name: str) -> Scores:
+        return np.bincount(residents.row[pods], residents.request(name)[pods], size).astype(float)
+
+    return lambda name: (by_node(leaving, name), by_node(takeable, name))
 
 
 def stuck_under(books: Books, queue: Queue, now: float) -> Amounts:

@@ -7,6 +7,7 @@ from core.placement.filters import (
     resources,
     spread,
     taints,
+    topology,
     unsupported,
     volume_binding,
     volume_limits,
@@ -33,4 +34,6 @@ FILTERS: tuple[Filter, ...] = (
     pod_affinity.check_affinity,
     pod_affinity.check_anti_affinity,
     pod_affinity.check_symmetry,
+    # Last, so that it counts only the nodes that an autoscaler would think the pod fits.
+    topology.check,
 )

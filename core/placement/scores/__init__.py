@@ -17,12 +17,14 @@ from core.placement.scores import (
     pod_affinity,
     spread,
     taints,
+    topology,
 )
 
 Score = Callable[[Cluster, TrackedPod, Mask], Scores | None]
 
 # Each tier only settles the ties of the one before. The weights are kube-scheduler's.
 TIERS: tuple[dict[Score, int], ...] = (
+    {topology.score: 1},
     {taints.score: 3, node_affinity.score: 2, pod_affinity.score: 2, spread.score: 2},
     {keep_off.score: 1},
     {default_spread.score: 1},
