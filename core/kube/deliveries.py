@@ -79,6 +79,9 @@ class Delivery(ABC):
     @abstractmethod
     def judge(self, reply: Reply, now: float) -> Verdict: ...
 
+    def may_still_land(self, error: KubeError) -> bool:
+        return may_have_landed(error)
+
 
 class BindDelivery(Delivery):
     KIND = Kind.BIND
@@ -102,14 +105,18 @@ class BindDelivery(Delivery):
             return self._judge_reading(reply, self._refusal)
         if isinstance(reply, bytes):
             return _OK
+        if self.may_still_land(reply):
+            self._may_land_until = now + writes.DEADLINE_SECONDS
         if not is_refusal(reply):
-            if may_have_landed(reply):
-                self._may_land_until = now + writes.DEADLINE_SECONDS
             return self._retry(reply)
-        if status_of(reply) == 409 or self._may_land_until > -inf:
+        if self._may_land_until > -inf:
             self._refusal = reply
             return Verdict(Outcome.CHECKED)
         return self._gone() if status_of(reply) == 404 else self._refused(reply)
+
+    def may_still_land(self, error: KubeError) -> bool:
+        """To a Binding, the API server also answers 409 when etcd times out or hangs up."""
+        return may_have_landed(error) or status_of(error) == 409
 
     def _judge_reading(self, reply: Reply, refusal: KubeError) -> Verdict:
         if isinstance(reply, KubeError):
@@ -125,7 +132,7 @@ class BindDelivery(Delivery):
         if pod.spec.node_name:
             cause = f"the pod is already bound to {pod.spec.node_name}"
             return Verdict(Outcome.OBSOLETE, event=BindRejected(self._uid, cause))
-        if self._asked_at < self._may_land_until:
+        if self._asked_at < self._may_land_until and not pod.metadata.deletion_timestamp:
             return Verdict(Outcome.CHECKED, not_before=self._may_land_until)
         return self._refused(refusal)
 

@@ -35,7 +35,7 @@ DURATION_SECONDS = 15
 CATCH_UP_SECONDS = 1
 RENEW_DEADLINE_SECONDS = DURATION_SECONDS - CATCH_UP_SECONDS - writes.SERVER_TIMEOUT_SECONDS
 RENEW_SECONDS = 1.5
-STUCK_SECONDS = 30  # A loop that has not vouched for itself for this long lets the Lease expire.
+STUCK_SECONDS = 30  # A loop that has been unable to lead for this long lets the Lease expire.
 
 _READ_SECONDS = 0.5
 _CALL_SECONDS = 4
@@ -80,8 +80,9 @@ class Lease:
         self._calls_left = inf  # Finite once it has resigned.
 
     def vouch(self, now: float, *, can_lead: bool) -> None:
-        """The loop is alive. It says whether it knows the cluster well enough to take over."""
-        self._vouched_until = now + STUCK_SECONDS
+        """The loop is alive. It says whether it knows the cluster well enough to schedule."""
+        if can_lead:
+            self._vouched_until = now + STUCK_SECONDS
         self._is_candidate = can_lead
 
     def may_write(self, now: float) -> bool:

@@ -91,6 +91,7 @@ class Watch:
         namespace: str = "",
         field_selector: str = "",
         label_selector: str = "",
+        needs_proof: bool = False,
         random: Random | None = None,
     ) -> None:
         self.kind = kind
@@ -99,6 +100,7 @@ class Watch:
         self.is_catching_up = False
         self._path = kind.path(namespace)
         self._selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
+        self._needs_proof = needs_proof
         self._random = random or Random()
         self._line_decoder = _decoder(kind, _Line)
         self._uids: dict[str, str] = {}
@@ -119,6 +121,10 @@ class Watch:
         The transport must abandon its request. A relist would take far too long on a large
         cluster, so a list of one object gives the present version instead, and brings the server's
         cache up to it. Short watches follow, until one reaches that version or ends empty.
+
+        Another API server may answer those, from a cache that lags. So with `needs_proof`, a watch
+        that ends short of that version is followed by a relist after all. That is the lot of a
+        quiet cluster: a busy one soon has an event to show.
         """
         self.is_catching_up = True
         self._goal = self._next_page = ""
@@ -173,7 +179,9 @@ class Watch:
             raise Unreachable("the API server closed the watch at once")
         else:
             self._failures = 0
-            if self._version == self._asked_from:
+            if self.is_catching_up and self._needs_proof:
+                self._version = ""
+            elif self._version == self._asked_from:
                 self.is_catching_up = False
 
     def failed(self, error: KubeError, now: float) -> float:

@@ -17,7 +17,7 @@ from core.engine.engine import Engine
 from core.kube import writes
 from core.kube.calls import Request
 from core.kube.deliveries import Delivery, Kind, Reply
-from core.kube.errors import KubeError, may_have_landed
+from core.kube.errors import KubeError
 from core.kube.lease import Lease
 from core.kube.outbox import Outbox
 from core.kube.watch import Change, Watch
@@ -83,7 +83,7 @@ class Pilot:
     def settle(self, delivery: Delivery, reply: Reply, now: float) -> None:
         if (
             isinstance(reply, KubeError)
-            and may_have_landed(reply)
+            and delivery.may_still_land(reply)
             and delivery.KIND not in HARMLESS
         ):
             self.in_doubt_until = now + writes.DEADLINE_SECONDS
@@ -109,7 +109,10 @@ class Pilot:
             self.auditor.step(now)
             if self.auditor.drift:
                 self.close()
-        self._lease.vouch(now, can_lead=is_current)
+        # A watch that opens only to fail is current for a moment, in which nothing is decided.
+        is_steady = is_current and now >= self._resumed_at
+        is_stalled = self._standby is not None and self._lease.is_held
+        self._lease.vouch(now, can_lead=is_steady and not is_stalled)
 
     def take(self, now: float) -> list[tuple[Delivery, Request]]:
         return self.outbox.take(now) if self._may_send(now) else []

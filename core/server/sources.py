@@ -25,7 +25,9 @@ def watches(system_namespace: str) -> list[Watch]:
         for name in (*keys.SETTINGS_CONFIGMAPS, keys.STATE_CONFIGMAP)
     ]
     return settings + [
-        Watch(kind, field_selector=NOT_ENDED if kind is Pod else "") for kind in WATCHED
+        # A bind that a new leader overlooks would overfill a node or a quota.
+        Watch(Pod, field_selector=NOT_ENDED, needs_proof=True) if kind is Pod else Watch(kind)
+        for kind in WATCHED
     ]
 
 

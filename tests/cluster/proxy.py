@@ -45,6 +45,7 @@ class Rule:
 class FaultProxy:
     def __init__(self, upstream, ca):
         self.calls = []
+        self.watch_bytes_a_second = None
         self._upstream = upstream
         self._tls = ssl.create_default_context(cafile=ca)
         self._rules = []
@@ -127,8 +128,16 @@ class FaultProxy:
             with suppress(ConnectionError, aiohttp.ClientError):
                 await stream.prepare(request)
                 async for chunk in reply.content.iter_any():
-                    await stream.write(chunk)
+                    await self._write(stream, chunk)
             return stream
+
+    async def _write(self, stream, chunk):
+        while chunk and (rate := self.watch_bytes_a_second):
+            piece, chunk = chunk[: rate // 10], chunk[rate // 10 :]
+            await stream.write(piece)
+            await asyncio.sleep(len(piece) / rate)
+        if chunk:
+            await stream.write(chunk)
 
 
 def _hang_up(request):
@@ -160,6 +169,13 @@ async def error_event_410(request, forward):
 async def open_and_say_nothing(request, forward):
     await web.StreamResponse().prepare(request)
     await asyncio.Event().wait()
+
+
+async def replay_nothing(request, forward):
+    """As an API server whose cache lags answers a watch."""
+    await (stream := web.StreamResponse()).prepare(request)
+    await asyncio.sleep(int(request.query["timeoutSeconds"]))
+    return stream
 
 
 async def lose_request(request, forward):

@@ -18,6 +18,7 @@ from tests.cluster.proxy import (
     Hold,
     answer,
     open_and_say_nothing,
+    replay_nothing,
 )
 from tests.cluster.surfaces import get, metric, node_of, wait_until_bound, wait_until_it_says
 
@@ -52,13 +53,15 @@ def shorten_the_lease(cluster, seconds):
     cluster.api.patch("Lease", keys.LEASE, {"spec": spec}, keys.SYSTEM_NAMESPACE)
 
 
+@pytest.mark.parametrize("replay_lags", [False, True])
 def test_a_standby_whose_watch_lags_writes_nothing_and_catches_up_before_it_takes_over(
-    cluster, proxy, ns, namespace
+    cluster, proxy, ns, namespace, replay_lags
 ):
     leader = cluster.scheduler
     submit(cluster, ns, "large", "6")
     wait_until_it_says(cluster, "large", ns, "Unschedulable")
     proxy.on(POD_WATCH, open_and_say_nothing)
+    proxy.on(POD_WATCH, replay := Hold(), times=FOR_EVER)
     start_behind(proxy, cluster)
     # The standby hears of the node, and not of the pod that fills it.
     submit(cluster, namespace(enabled=False), "unseen", "6", schedulerName="other", nodeName="b")
@@ -71,11 +74,13 @@ def test_a_standby_whose_watch_lags_writes_nothing_and_catches_up_before_it_take
 
     leader.stop()
     assert leader.returncode == 0
+    wait_for(lambda: len(proxy.seen(POD_WATCH)) > 1, "the standby to ask for a replay")
     submit(cluster, ns, "after", "1")
+    replay.release(then=replay_nothing if replay_lags else None)
     wait_until_bound(cluster, "after", ns)
     assert node_of(cluster, "large", ns) is None
     assert metric(cluster, "corral_leader") == 1
-    assert len(proxy.seen(POD_LIST + "2000")) == 1
+    assert len(proxy.seen(POD_LIST + "2000")) == 1 + replay_lags
     cluster.scheduler.stop()
     lease = cluster.api.get("Lease", keys.LEASE, keys.SYSTEM_NAMESPACE)
     assert "holderIdentity" not in lease["spec"]

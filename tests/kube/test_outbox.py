@@ -99,10 +99,10 @@ def test_a_plain_refusal_rejects_the_bind_at_once(error):
         (pod_json(nodeName="n"), False),
         (pod_json(nodeName="other"), True),
         (pod_json(uid="namesake", nodeName="n"), True),
-        (pod_json(), True),
+        (pod_json().replace(b'"uid"', b'"deletionTimestamp": "2026-01-01T00:00:00Z", "uid"'), True),
         (MISSING, True),
     ],
-    ids=["ours", "elsewhere", "namesake", "unbound", "gone"],
+    ids=["ours", "elsewhere", "namesake", "terminating", "gone"],
 )
 def test_a_409_is_settled_by_reading_the_pod(found, rejected):
     driver = Driver(bind())
@@ -133,6 +133,16 @@ def test_a_refusal_after_an_unknown_outcome_waits_until_nothing_can_land(refusal
     event = driver.reply(pod_json(nodeName="n") if lands_late else pod_json())
     assert driver.now > SERVER_TIMEOUT_SECONDS
     assert event == (None if lands_late else BindRejected("p", str(refusal)))
+
+
+@pytest.mark.parametrize("lands_late", [False, True])
+def test_a_409_that_nothing_on_the_pod_explains_keeps_the_room_until_nothing_can_land(lands_late):
+    driver, error = Driver(bind()), ApiError(409, "pods/binding: etcdserver: request timed out")
+    assert driver.reply(error) is None
+    assert driver.reply(pod_json()) is None
+    event = driver.reply(pod_json(nodeName="n") if lands_late else pod_json())
+    assert driver.now > SERVER_TIMEOUT_SECONDS
+    assert event == (None if lands_late else BindRejected("p", str(error)))
 
 
 @pytest.mark.parametrize("error", [ApiError(429, "busy"), Unreachable("refused", sent=False)])

@@ -33,8 +33,8 @@ def page(watch, *items, version="10", more=""):
     return [*watch.feed(json.dumps(body).encode()), *watch.ended(0)]
 
 
-def watching(*items):
-    watch = Watch(Pod, random=Random(1))
+def watching(*items, **options):
+    watch = Watch(Pod, random=Random(1), **options)
     page(watch, *items)
     watch.request(0)
     return watch
@@ -153,8 +153,8 @@ def test_a_server_that_was_down_for_long_is_asked_again_soon():
     assert watch.failed(ApiError(410, "too old"), 0) <= 1
 
 
-def catching_up(goal):
-    watch = watching()
+def catching_up(goal, **options):
+    watch = watching(**options)
     watch.catch_up()
     assert query(watch) == {"limit": "1"}
     assert page(watch, stored("any"), version=goal, more="m") == []
@@ -183,6 +183,18 @@ def test_a_quiet_watch_has_caught_up_only_once_a_whole_replay_was_empty():
     watch.request(3)
     list(watch.ended(4))
     assert not watch.is_catching_up
+
+
+@pytest.mark.parametrize("heard", [b"", line("ADDED", stored("a", version="99"))])
+def test_a_replay_that_ends_short_of_the_version_proves_nothing_and_leads_to_a_list(heard):
+    watch = catching_up("100", needs_proof=True)
+    watch.request(0)
+    list(watch.feed(heard))
+    list(watch.ended(1))
+    assert watch.is_catching_up
+    assert query(watch).keys() == {"limit"}
+    assert brief(page(watch, stored("missed"), version="100"))[0] == "+missed"
+    assert (watch.is_catching_up, watch.current) == (False, True)
 
 
 def test_a_list_catches_up_only_if_it_began_late_enough():

@@ -4,10 +4,12 @@ import json
 from math import inf
 from types import SimpleNamespace
 
+import pytest
+
 from core.engine.engine import Engine
 from core.kube.deliveries import Kind
 from core.kube.errors import ApiError, Unreachable
-from core.kube.lease import Lease
+from core.kube.lease import DURATION_SECONDS, STUCK_SECONDS, Lease
 from core.kube.outbox import Outbox
 from core.model import keys
 from core.model.events import Deleted, Observed
@@ -176,6 +178,34 @@ def test_a_standby_that_is_behind_leaves_the_lease_to_others():
     assert flight.store.holder == "rival"
 
 
+@pytest.mark.parametrize("trouble", ["fails", "opens and fails", "never catches up"])
+def test_a_leader_whose_watch_keeps_it_from_scheduling_leaves_the_lease_to_another(trouble):
+    flight = Flight(rival=trouble == "never catches up")
+    flight.run()
+    if trouble == "never catches up":
+        flight.take_over()
+    other = Lease("corral", "other")
+    while not other.is_held and flight.now < 100:
+        flight.watch.current = trouble != "fails"
+        flight.run()
+        flight.watch.current = trouble == "never catches up"
+        flight.run()
+        flight.run(1)
+        other.vouch(flight.now, can_lead=True)
+        flight.store.call(other, flight.now)
+    assert flight.now == pytest.approx(STUCK_SECONDS + DURATION_SECONDS, abs=2)
+
+
+def test_a_lone_leader_carries_on_once_its_watch_works_again():
+    flight = Flight()
+    flight.run()
+    flight.watch.current = False
+    flight.see(pod("p"))
+    assert flight.run(600) == []
+    flight.watch.current = True
+    assert subjects(flight.run() + flight.run(1) + flight.run(1)) == ["default/p"]
+
+
 def test_past_the_renew_deadline_nothing_is_decided_or_sent_until_a_renewal():
     flight = Flight()
     flight.see(pod("first", cpu="1"))
@@ -187,13 +217,14 @@ def test_past_the_renew_deadline_nothing_is_decided_or_sent_until_a_renewal():
     assert sorted(subjects(flight.run())) == ["default/first", "default/second"]
 
 
-def test_a_bind_without_an_answer_stays_in_doubt_but_a_condition_does_not():
+@pytest.mark.parametrize("error", [Unreachable("cut"), ApiError(409, "etcd timed out")])
+def test_a_bind_without_a_clear_answer_stays_in_doubt_but_a_condition_does_not(error):
     flight = Flight()
     flight.see(pod("fits", cpu="1"), pod("huge", cpu="9"))
     (bind, _), (condition, _) = flight.run()
-    flight.pilot.settle(condition, Unreachable("cut"), 1)
+    flight.pilot.settle(condition, error, 1)
     assert flight.pilot.in_doubt_until == -inf
-    flight.pilot.settle(bind, Unreachable("cut"), 1)
+    flight.pilot.settle(bind, error, 1)
     assert flight.pilot.in_doubt_until == 16
 
 
