@@ -11,7 +11,7 @@ Argv = list[str | Path]
 # etcd opens no port: these are Unix sockets in the private folder, which keeps other users out.
 # It insists that their names look like host:port.
 ETCD_SOCKET = "etcd-client:0"
-_ETCD_URL = f"unix://{ETCD_SOCKET}"
+ETCD_URL = f"unix://{ETCD_SOCKET}"
 _ETCD_PEER_URL = "unix://etcd-peer:0"
 
 
@@ -19,8 +19,8 @@ def etcd() -> Argv:
     return [
         tool("etcd"),
         "--data-dir=etcd",
-        f"--listen-client-urls={_ETCD_URL}",
-        f"--advertise-client-urls={_ETCD_URL}",
+        f"--listen-client-urls={ETCD_URL}",
+        f"--advertise-client-urls={ETCD_URL}",
         f"--listen-peer-urls={_ETCD_PEER_URL}",
         f"--initial-advertise-peer-urls={_ETCD_PEER_URL}",
         f"--initial-cluster=default={_ETCD_PEER_URL}",
@@ -38,7 +38,7 @@ def etcd() -> Argv:
 def api_server(identity: Identity, port: int) -> Argv:
     return [
         tool("kube-apiserver"),
-        f"--etcd-servers={_ETCD_URL}",
+        f"--etcd-servers={ETCD_URL}",
         f"--bind-address={LOOPBACK}",
         f"--advertise-address={LOOPBACK}",
         f"--secure-port={port}",

@@ -16,7 +16,7 @@ class BenchError(Exception):
 
 
 class Client:
-    def __init__(self, kubeconfig):
+    def __init__(self, kubeconfig, accept="application/json"):
         config = msgspec.json.decode(kubeconfig.read_bytes())
         cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
         trust = ssl.create_default_context(cafile=cluster["certificate-authority"])
@@ -28,6 +28,7 @@ class Client:
             headers={
                 "Authorization": f"Bearer {user['token']}",
                 "Content-Type": "application/json",
+                "Accept": accept,
                 "Accept-Encoding": "identity",
             },
         )
