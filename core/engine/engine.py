@@ -29,7 +29,7 @@ from core.engine.turns import Turns
 from core.engine.view import View
 from core.engine.waiting import WaitingRoom
 from core.engine.witness import Lap, Witness
-from core.model.actions import Action
+from core.model.actions import Action, Log
 from core.model.daemonsets import DaemonSet
 from core.model.disruption import PodDisruptionBudget, PriorityClass
 from core.model.events import (
@@ -116,7 +116,7 @@ class Engine:
         while tried < budget:
             self._catch_up()
             line = self._waiting.next_line()
-            if line is None:
+            if line is None or self._roster.is_dormant:
                 # In a slice of its own, so that no Binding waits for it.
                 if not tried and self._waiting.shares.is_stale:
                     self._waiting.shares.deal()
@@ -133,7 +133,8 @@ class Engine:
     def wake_at(self) -> float | None:
         """When `decide` next has work: 0 for now, `None` for not before the next event."""
         is_stale = self._early is not None or self._daemons.is_stale or self._roster.is_stale
-        busy = self._actions or is_stale or self._waiting.is_restless
+        is_restless = self._cluster.news if self._roster.is_dormant else self._waiting.is_restless
+        busy = self._actions or is_stale or is_restless
         return 0.0 if busy else self._timers.next_due
 
     def explain(self, uid: str) -> str | Refusal:
@@ -198,11 +199,11 @@ class Engine:
         return audit_steps(self._cluster, self._books.ledger, self._roster.pods.values())
 
     def set_dormant(self, *, dormant: bool) -> None:
-        """A standby's orders are dropped, so its engine must not act on pods that have a node."""
-        self._roster.gangs.set_dormant(dormant=dormant)
-        self._roster.evictions.must_resume = not dormant
-        self._roster.quota_cuts.is_dormant = dormant
-        self._roster.quota_cuts.touch(self._books.ledger.tree)
+        """A dormant engine keeps its books and tries no pod. Its orders are to be dropped."""
+        self._actions[:] = [action for action in self._actions if isinstance(action, Log)]
+        self._roster.set_dormant(dormant=dormant)
+        if not dormant and self._early is None:
+            self._configure()  # It asks anew to store the settings.
 
     def _catch_up(self) -> None:
         if self._early is not None:

@@ -76,8 +76,9 @@ class Membership:
 
     def file(self, pod: TrackedPod, *, has_node: bool) -> Refusal | None:
         """File a pod that is neither charged nor waiting. One with a node is never refused."""
-        recorded = _recorded_queue(pod)
+        recorded = _recorded_queue(pod.pod)
         if has_node and pod.queue and recorded in ("", pod.queue) and self.is_ours(pod):
+            self._ledger.application_of[pod].has_run |= bool(recorded)
             return None
         self.leave(pod)
         if not self.is_ours(pod):
@@ -96,6 +97,17 @@ class Membership:
             application = self._open(pod, path if isinstance(path, str) else RECOVERY)
         self._join(pod, application)
         return None
+
+    def misplaced(self, pod: Pod) -> Application | None:
+        """Its application, if that has yet to run and is not in the queue that the pod records."""
+        meta, recorded = pod.metadata, _recorded_queue(pod)
+        name = meta.annotations.get(keys.BOUND_APPLICATION, "")
+        found = self._ledger.applications.get((meta.namespace, name)) if recorded else None
+        return found if found and not found.has_run and found.queue.path != recorded else None
+
+    def close(self, application: Application) -> None:
+        self._timers.cancel(application)
+        self._finish(application)
 
     def leave(self, pod: TrackedPod) -> None:
         pod.queue = pod.application = ""
@@ -193,10 +205,10 @@ def arrival_order(pod: Pod) -> tuple[bool, float, str]:
     return not (pod.spec.node_name and keys.BOUND_QUEUE in meta.annotations), meta.created, meta.key
 
 
-def _recorded_queue(pod: TrackedPod) -> str:
+def _recorded_queue(pod: Pod) -> str:
     """The webhook lets only the scheduler write it."""
-    path = pod.pod.metadata.annotations.get(keys.BOUND_QUEUE, "")
-    return path if pod.pod.spec.node_name and is_path(path) else ""
+    path = pod.metadata.annotations.get(keys.BOUND_QUEUE, "")
+    return path if pod.spec.node_name and is_path(path) else ""
 
 
 def _user(pod: TrackedPod) -> User:

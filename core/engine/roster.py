@@ -33,6 +33,7 @@ from core.model.shapes import Shapes
 from core.model.tracked import Awaited, Purpose, TrackedPod, current_request
 from core.placement.holds import Hold
 from core.placement.mix import Mix
+from core.queues.applications import Application
 
 _LONGEST_BACKOFF_SECONDS = 10
 
@@ -42,6 +43,7 @@ class Roster:
         self, books: Books, waiting: WaitingRoom, timers: Timers, actions: list[Action]
     ) -> None:
         self.pods: dict[str, TrackedPod] = {}
+        self.is_dormant = False
         self.membership = Membership(books, timers)
         self._books = books
         self._waiting = waiting
@@ -69,17 +71,30 @@ class Roster:
         parts = (self.membership, self.gangs, self.quota_cuts, self.evictions)
         return any(part.is_stale for part in parts)
 
+    def set_dormant(self, *, dormant: bool) -> None:
+        """What the leader wrote on waiting pods is read only on waking, as after a restart."""
+        self.is_dormant = self.quota_cuts.is_dormant = dormant
+        self.gangs.set_dormant(dormant=dormant)
+        self.evictions.must_resume = not dormant
+        self.quota_cuts.touch(self._books.ledger.tree)
+        for tracked in [each for each in self.pods.values() if not each.node and not dormant]:
+            self._waiting.remind(tracked)
+            if _resume_claim(tracked) or tracked.claims:
+                self._requeue(tracked)
+
     def observe(self, pod: Pod) -> None:
         meta = pod.metadata
         if pod.has_ended:
             self.forget(meta.uid)
             return
+        if self.is_dormant and (application := self.membership.misplaced(pod)):
+            self._move(application, pod)
         tracked = self.pods.get(meta.uid)
         if tracked is None:
             shape = self._shapes.of(pod)
             tracked = self.pods[meta.uid] = TrackedPod(pod, shape, shape.request)
-            if (node := pod.status.nominated_node_name) and keys.PREEMPTIONS in meta.annotations:
-                tracked.awaits, tracked.nominee = Awaited(node, Purpose.CLAIM), node
+            if not self.is_dormant:
+                _resume_claim(tracked)
             self._file(tracked, pod)
             return
         if tracked.is_binding and tracked.node == pod.spec.node_name:
@@ -143,6 +158,16 @@ class Roster:
             if self.membership.has_new_terms:
                 self.membership.has_new_terms = False
                 self._waiting.wake_all()
+
+    def _move(self, application: Application, bound: Pod) -> None:
+        """The leader placed it under other settings, and its Binding's record wins."""
+        joined = self._books.ledger.application_of
+        pods = [each for each in joined if joined[each] is application]
+        for each in pods:
+            self.forget(each.pod.metadata.uid)
+        self.membership.close(application)
+        for pod in (bound, *(p.pod for p in pods if p.pod.metadata.uid != bound.metadata.uid)):
+            self.observe(pod)
 
     def _refile(self, pods: list[TrackedPod]) -> None:
         for tracked in sorted(pods, key=lambda each: arrival_order(each.pod)):
@@ -244,7 +269,7 @@ class Roster:
         if (
             tracked.queue
             and self._is_ours_to_place(tracked)
-            and (not tracked.claims or self.volumes.admits(tracked))
+            and (not tracked.claims or self.is_dormant or self.volumes.admits(tracked))
         ):
             self._waiting.add(tracked)
         self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place and not tracked.is_leaving)
@@ -269,6 +294,14 @@ class Roster:
         return (
             bool(tracked.application) and tracked.pod.is_ready_to_place and not tracked.is_leaving
         )
+
+
+def _resume_claim(tracked: TrackedPod) -> bool:
+    """Says whether an earlier scheduler evicted pods for it."""
+    pod = tracked.pod
+    if (node := pod.status.nominated_node_name) and keys.PREEMPTIONS in pod.metadata.annotations:
+        tracked.awaits, tracked.nominee = Awaited(node, Purpose.CLAIM), node
+    return tracked.awaits is not None
 
 
 def _counts_the_same(tracked: TrackedPod, pod: Pod) -> bool:

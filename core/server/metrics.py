@@ -51,9 +51,9 @@ def scrape(desk: Desk) -> Iterator[bytes]:
             healths[row.name] = health_of(node)
             yield PAUSE
         yield from _nodes(healths)
-        yield from _waiting(desk.journal)
-        # YuniKorn has one replica, so queries written for it add up whatever they find.
+        # Queries add up whatever they find, as those written for YuniKorn's one replica do.
         if scheduler.is_leader:
+            yield from _waiting(desk.journal)
             yield from yunikorn_metrics.scrape(desk, [taints for _, taints in healths.values()])
 
 

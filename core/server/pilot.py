@@ -22,9 +22,7 @@ from core.kube.lease import Lease
 from core.kube.outbox import Outbox
 from core.kube.watch import Change, Watch
 from core.model.actions import Log
-from core.model.pods import Pod
 from core.server.auditor import Auditor
-from core.server.standby import Standby
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +57,8 @@ class Pilot:
         self.in_doubt_until = -inf
         self._lease = lease
         self._reopen_watches = reopen_watches
-        self._standby: Standby | None = Standby(engine)
+        self._is_standby = True
+        engine.set_dormant(dormant=True)
         self._complete_as_of = now
         self._resumed_at = -inf
         self._is_closed = False
@@ -69,16 +68,10 @@ class Pilot:
         """Whether it knows the cluster well enough to decide. Half a relist would not do."""
         return all(watch.current for watch in self.watches)
 
-    @property
-    def held_back(self) -> list[Pod]:
-        """The pods that a standby's engine has not been told of."""
-        return list(self._standby.unbound.values()) if self._standby else []
-
     def deliver(self, change: Change) -> None:
         self.auditor.note_change()
-        if self._standby is None or not self._standby.holds_back(change):
-            self.outbox.observe(change)
-            self.engine.apply(change)
+        self.outbox.observe(change)
+        self.engine.apply(change)
 
     def settle(self, delivery: Delivery, reply: Reply, now: float) -> None:
         if (
@@ -101,8 +94,8 @@ class Pilot:
             self._resumed_at = inf
         elif self._resumed_at == inf:
             self._resumed_at = now + _RESUME_SECONDS
-        if self._standby and is_current:
-            self._take_over(self._standby, now)
+        if self._is_standby and is_current:
+            self._take_over(now)
         if self._deciding_at(now, unix_seconds) <= now:
             self._decide(unix_seconds)
         if self._may_audit:
@@ -111,7 +104,7 @@ class Pilot:
                 self.close()
         # A watch that opens only to fail is current for a moment, in which nothing is decided.
         is_steady = is_current and now >= self._resumed_at
-        is_stalled = self._standby is not None and self._lease.is_held
+        is_stalled = self._is_standby and self._lease.is_held
         self._lease.vouch(now, can_lead=is_steady and not is_stalled)
 
     def take(self, now: float) -> list[tuple[Delivery, Request]]:
@@ -133,13 +126,13 @@ class Pilot:
     @property
     def _catching_up_at(self) -> float:
         quiet_at = self._lease.quiet_at
-        is_needed = self._standby and self._complete_as_of < quiet_at
+        is_needed = self._is_standby and self._complete_as_of < quiet_at
         return quiet_at if is_needed and self.is_current and not self._is_closed else inf
 
     def _may_send(self, now: float) -> bool:
         return not self._is_closed and self._lease.may_write(now)
 
-    def _take_over(self, standby: Standby, now: float) -> None:
+    def _take_over(self, now: float) -> None:
         is_held = self._lease.is_held  # First, since it is what keeps `quiet_at` from moving.
         if (due := self._catching_up_at) <= now:
             self._complete_as_of = now
@@ -147,15 +140,15 @@ class Pilot:
                 watch.catch_up()
             self._reopen_watches()
         elif is_held and due == inf and not any(watch.is_catching_up for watch in self.watches):
-            self._standby = None
-            standby.hand_over()
+            self._is_standby = False
+            self.engine.set_dormant(dormant=False)
 
     def _deciding_at(self, now: float, unix_seconds: float) -> float:
-        """A standby's engine decides too: it has no pod to place, but keeps its books tidy."""
+        """A standby's engine decides too: it places no pod, but keeps its books tidy."""
         if (
             not self.synced
             or self._is_closed
-            or (self._standby is None and not self._lease.may_write(now))
+            or (not self._is_standby and not self._lease.may_write(now))
             or self.outbox.binds_queued >= _FEW_BINDS
             or (due := self.engine.wake_at) is None
         ):
@@ -166,5 +159,5 @@ class Pilot:
         for action in self.engine.decide(unix_seconds, _SLICE):
             if isinstance(action, Log):
                 log.log(logging.WARNING if action.warning else logging.INFO, "%s", action.message)
-            elif self._standby is None:
+            elif not self._is_standby:
                 self.outbox.add(action, unix_seconds)

@@ -20,7 +20,6 @@ from core.kube.errors import status_of
 from core.kube.outbox import Outbox
 from core.kube.transport import Transport
 from core.kube.watch import Watch
-from core.model.pods import Pod
 from core.server import sources
 from core.server.elector import Elector
 from core.server.journal.journal import Journal
@@ -80,10 +79,6 @@ class Scheduler:
     @property
     def synced(self) -> bool:
         return self._pilot.synced
-
-    @property
-    def held_back(self) -> list[Pod]:
-        return self._pilot.held_back
 
     @property
     def audits(self) -> int:

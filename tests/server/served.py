@@ -35,7 +35,6 @@ class Served:
             is_current=True,
             is_leader=True,
             is_stuck=False,
-            held_back=[],
             audits=0,
             rebuilds=0,
         )

@@ -120,6 +120,28 @@ def test_a_new_leader_counts_the_old_one_s_last_binds_before_it_makes_its_own():
     )
 
 
+def test_a_standby_moves_an_application_to_the_queue_that_the_leader_chose():
+    flight, labels = Flight(rival=True), {"applicationId": "x"}
+    flight.see(pod("first", cpu="1", labels=labels), pod("second", cpu="2", labels=labels))
+    flight.run()
+    record = {keys.BOUND_QUEUE: "root.elsewhere", keys.BOUND_APPLICATION: "x"}
+    flight.see(pod("first", cpu="1", labels=labels, annotations=record, nodeName="a"))
+    (queue,) = flight.pilot.engine.queues().children
+    assert (queue.path, queue.used["cpu"], queue.pending["cpu"]) == ("root.elsewhere", 1000, 2000)
+    assert flight.pilot.engine.audit() == []
+
+
+def test_a_new_leader_keeps_the_room_that_the_old_one_evicted_for():
+    flight = Flight(rival=True)
+    flight.see(pod("early", cpu="3", priority=9), pod("paid", cpu="3"))
+    flight.run()
+    notes, status = {keys.PREEMPTIONS: "1"}, {"nominatedNodeName": "a"}
+    flight.see(pod("paid", cpu="3", annotations=notes, status=status))
+    flight.take_over()
+    flight.watch.is_catching_up = False
+    assert subjects(flight.run()) == ["default/paid"]
+
+
 def test_a_new_leader_stores_the_settings_that_the_old_one_did_not():
     flight = Flight(rival=True)
     flight.see(queue_file("partitions: [{name: default, queues: [{name: root}]}]"))

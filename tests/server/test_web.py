@@ -5,7 +5,6 @@ import pytest
 
 from tests.builders import node, pod
 from tests.server.served import P
-from tests.world import decode
 
 NODES = P + "/nodes"
 
@@ -33,10 +32,11 @@ def test_until_the_cluster_is_listed_it_is_alive_but_not_ready_and_reports_nothi
 def test_a_standby_shows_the_cluster_and_the_reasons_that_the_leader_wrote(served, world):
     said = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "No."}
     waits = [pod(name, meta={"uid": name}, status={"conditions": [said]}) for name in "pq"]
-    served.scheduler.held_back = list(map(decode, (*waits, pod("r", schedulerName="other"))))
+    world.engine.set_dormant(dormant=True)
     served.scheduler.is_leader = False
-    world.add(node("a"), pod("runs", nodeName="a"))
+    world.add(node("a"), pod("runs", nodeName="a"), *waits, pod("r", schedulerName="other"))
     assert len(served.get(NODES)[0]["allocations"]) == 1
+    assert served.get("/ws/v1/partition/default/queues")["pendingResource"] == {"pods": 2}
     assert served.request(NODES).headers["Corral-Role"] == "standby"
     (waiting,) = served.get("/dashboard/overview")["waiting"]
     assert (waiting["reason"], waiting["pods"]) == ("Unschedulable", 2)

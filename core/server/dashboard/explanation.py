@@ -8,7 +8,7 @@ from core.server.spelling import Json
 
 
 def explanation(pod: TrackedPod, engine: Engine | None) -> Json:
-    """A message, then facts as pairs of a label and a value. A standby has no engine to ask."""
+    """A message, then facts as pairs of a label and a value. A standby asks no engine."""
     answer = answer_about(engine.inquiry(), pod) if engine else said_by(pod.pod)
     facts = [("Pod", answer.pod), *answer.facts()]
     if answer.is_waiting:

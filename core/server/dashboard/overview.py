@@ -13,7 +13,7 @@ from core.server import nodes, queues
 from core.server.desk import Desk
 from core.server.pacing import PAUSE, Work, batches
 from core.server.spelling import Json
-from core.server.waiting import Waiters, waiting_elsewhere, waiting_pods
+from core.server.waiting import Waiters, waiting_pods
 
 SHOWN_WAITERS = 100
 _WAITERS_AT_ONCE = 500
@@ -26,7 +26,6 @@ def overview(desk: Desk, request: web.Request) -> Work[Json]:
     oldest: list[Waiters] = []
     matches = 0
     waiting = yield from waiting_pods(journal)
-    waiting += yield from waiting_elsewhere(view, desk.scheduler.held_back)
     for some in batches(waiting, _WAITERS_AT_ONCE):
         for each in some:
             by_queue[each.story.queue] += each.count

@@ -9,9 +9,7 @@ from core.model.errors import quoted
 from core.server.dashboard.explanation import explanation
 from core.server.dashboard.overview import overview
 from core.server.desk import Desk
-from core.server.pacing import Work
 from core.server.spelling import Json
-from core.server.waiting import waiting_elsewhere
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -23,7 +21,7 @@ def routes(desk: Desk) -> list[web.RouteDef]:
     return [
         *(web.get(path, _file(each.name, each.read_bytes())) for path, each in served.items()),
         web.get("/dashboard/overview", desk.worked_route(overview), allow_head=False),
-        web.get("/dashboard/why/{uid}", desk.worked_route(_why), allow_head=False),
+        web.get("/dashboard/why/{uid}", desk.json_route(_why), allow_head=False),
     ]
 
 
@@ -36,11 +34,8 @@ def _file(name: str, content: bytes) -> Handler:
     return serve
 
 
-def _why(desk: Desk, request: web.Request) -> Work[Json]:
+def _why(desk: Desk, request: web.Request) -> Json:
     view, scheduler, uid = desk.view(), desk.scheduler, request.match_info["uid"]
     if (pod := view.pods.get(uid)) and pod.application:
-        return explanation(pod, scheduler.engine)
-    held = [each for each in scheduler.held_back if each.metadata.uid == uid]
-    if found := (yield from waiting_elsewhere(view, held)):
-        return explanation(found[0].pod, None)
+        return explanation(pod, scheduler.engine if scheduler.is_leader else None)
     raise web.HTTPNotFound(text=f"Corral schedules no pod with the UID {quoted(uid)}")

@@ -41,7 +41,7 @@ function show(overview) {
   setText(byId("totals"), [...totals, `${waitingPods.toLocaleString("en")} waiting`].join(" · "));
   notify([
     ...(isCurrent ? [] : ["The scheduler is not up to date with the cluster, and decides nothing until it is."]),
-    ...(isLeader ? [] : ["This replica is a standby. It shows what the leader has written on each waiting pod, and may not know its queue."]),
+    ...(isLeader ? [] : ["This replica is a standby. It shows what the leader has written on each waiting pod."]),
     ...warnings.map((warning) => `Settings: ${warning}`),
   ]);
   showWaiting(overview);
