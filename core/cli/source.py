@@ -4,7 +4,7 @@ import gc
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,7 +81,7 @@ def reading(path: Path, limit: int) -> Iterator[str]:
     try:
         if not is_stdin and path.stat().st_size > limit:
             raise InvalidInput(f"it is {too_large(limit)}")
-        with sys.stdin.buffer if is_stdin else path.open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as file:
             content = file.read(limit + 1)
         if len(content) > limit:
             raise InvalidInput(f"it is {too_large(limit)}")

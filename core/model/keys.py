@@ -62,10 +62,11 @@ VOLUME_ATTEMPTS = "corral/volume-attempts"
 VOLUME_DEADLINE = "corral/volume-deadline"
 VOLUME_NODES = "corral/volume-nodes"
 
-# On claims, volumes and CSINodes. All but the last are Kubernetes' own.
+# On claims, volumes, StorageClasses and CSINodes. All but the last are Kubernetes' own.
 BETA_STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 OUR_SELECTED_NODE = "corral/selected-node"

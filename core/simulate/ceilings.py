@@ -64,11 +64,11 @@ def _of_queue(queue: Queue, resource: str) -> Ceiling:
 
 
 def raise_ceilings(cluster: StandIn, amounts: Mapping[Ceiling, int], queue_file: str) -> None:
-    """Raises `InvalidInput` if that would not be valid, and `LookupError` for a dropped queue."""
+    """Raises `InvalidInput` if that would not be valid, or `LookupError` if not in the file."""
     in_file = {ceiling: n for ceiling, n in amounts.items() if ceiling.place != "namespace"}
     if in_file:
         # The round trip gives each alias a value of its own.
-        (document,) = json.loads(json.dumps(load_documents(queue_file)))
+        document = json.loads(json.dumps(load_documents(queue_file)))[0]
         for ceiling, amount in in_file.items():
             _raise_in_file(document, ceiling, amount)
         put_queue_file(cluster, json.dumps(document, ensure_ascii=False))

@@ -23,7 +23,13 @@ from core.model.events import Deleted, Observed
 from core.model.objects import ApiObject, Meta
 from core.model.pods import Pod
 from core.model.reasons import Reason
-from core.model.storage import ClaimReference, PersistentVolume, PersistentVolumeClaim, VolumeSpec
+from core.model.storage import (
+    ClaimReference,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeSpec,
+)
 from core.simulate.manifests import Json
 from core.simulate.snapshot import Snapshot
 from core.simulate.writes import as_patch, merge
@@ -87,7 +93,10 @@ class StandIn:
             return self.put(  # type: ignore[return-value]
                 Pod(new.metadata, replace(spec, preemption_policy=its.preemption_policy))
             )
-        return self.put(new)
+        new = self.put(new)
+        if isinstance(new, PersistentVolumeClaim):
+            self._admit_claim(new)
+        return new
 
     def priority_class(self, name: str) -> PriorityClass | None:
         classes = self.all(PriorityClass)
@@ -161,10 +170,27 @@ class StandIn:
                 if claim := self.all(PersistentVolumeClaim).get(ref.key):
                     self._bind_claim(claim, volume)
             case PersistentVolumeClaim(selected_node=str(), is_bound=False) as claim:
-                meta = claim.metadata
-                ref = ClaimReference(meta.namespace, meta.name, meta.uid)
-                spec = VolumeSpec(claim_ref=ref, storage_class_name=claim.class_name)
-                self._bind_claim(claim, self.create(PersistentVolume(Meta(meta.uid), spec)))
+                self._provision(claim)
+
+    def _admit_claim(self, claim: PersistentVolumeClaim) -> None:
+        classes = self.all(StorageClass)
+        defaults = (
+            name
+            for name, each in classes.items()
+            if each.metadata.annotations.get(keys.DEFAULT_CLASS) == "true"
+        )
+        if volume := self.all(PersistentVolume).get(claim.spec.volume_name):
+            self._bind_claim(claim, volume)
+        elif its := classes.get(claim.class_name or next(defaults, "")):
+            claim = self.patch(claim, {"spec": {"storageClassName": its.metadata.name}})
+            if its.can_provision and not its.waits_for_consumer:
+                self._provision(claim)
+
+    def _provision(self, claim: PersistentVolumeClaim) -> None:
+        meta = claim.metadata
+        ref = ClaimReference(meta.namespace, meta.name, meta.uid)
+        spec = VolumeSpec(claim_ref=ref, storage_class_name=claim.class_name)
+        self._bind_claim(claim, self.create(PersistentVolume(Meta(meta.uid), spec)))
 
     def _bind_claim(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
         done = {"annotations": {keys.BIND_COMPLETED: "yes"}}

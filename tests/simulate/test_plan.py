@@ -119,10 +119,13 @@ def test_a_workload_outside_corral_is_only_noted(world):
     assert effects(found) == {("yunikorn-default-autogen", "start"): 1}
 
 
-def test_claims_are_provisioned(world):
-    world.add(namespace("default"), node("n"), storage_class())
+@pytest.mark.parametrize("mode", ["Immediate", "WaitForFirstConsumer"])
+def test_claims_are_provisioned(world, mode):
+    default = storage_class(volumeBindingMode=mode)
+    default["metadata"]["annotations"] = {keys.DEFAULT_CLASS: "true"}
+    world.add(namespace("default"), node("n"), default)
     stateful = job("db", member("db")) | {"apiVersion": "apps/v1", "kind": "StatefulSet"}
-    stateful["spec"] |= {"replicas": 2, "volumeClaimTemplates": [claim("disk")]}
+    stateful["spec"] |= {"replicas": 2, "volumeClaimTemplates": [claim("disk", "")]}
     slow = text("name: default, properties: {preemption.delay: 2h}")
     found = ask_plan(world, slow, stateful, claim("data"), member("p", volumes=mounts("data")))
     assert effects(found) == {("db", "start"): 2, ("p", "start"): 1}

@@ -4,7 +4,7 @@ import pytest
 
 from core.engine.answers import answer_about
 from core.model import keys
-from tests.builders import HOST, ZONE, mounts, namespace, node, pod, taint
+from tests.builders import HOST, ZONE, mounts, namespace, node, pod, queue_file, taint
 from tests.gangs.jobs import gang, gang_member, group
 from tests.placement.terms import apart, term
 from tests.queues.trees import configure, member, members
@@ -110,6 +110,13 @@ def test_a_missing_claim_has_no_remedy(world):
     world.add(node("n"), pod("p", volumes=mounts("data")))
     answer = ask_why(world, "p")
     assert (answer.reason, answer.remedy) == ("WaitingForVolume", [])
+
+
+def test_without_a_valid_queue_file_there_is_no_quota_to_raise(world):
+    running = member("job-0", nodeName="n")
+    world.add(queue_file("["), node("n"), running, member("job-1"))
+    answer = ask_why(world, "job-1")
+    assert (answer.reason, answer.remedy) == ("QuotaExceeded", [])
 
 
 def test_a_gang_gets_the_nodes_for_all_its_members_and_names_those_missing(world):
