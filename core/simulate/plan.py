@@ -89,8 +89,8 @@ class _Outcomes:
 def plan(snapshot: Snapshot, change: Change) -> Plan:
     before, after, outcomes = _Run(snapshot), _Run(snapshot), _Outcomes()
     known = {uid: _known(pod) for uid, pod in after.pods.items() if _counts(pod)}
-    before.cluster.recall_holds()
-    after.cluster.recall_holds()
+    before.cluster.warm_up()
+    after.cluster.warm_up()
     change.proposal.configure(after.cluster)
     notes = [*change.proposal.notes, *_budgets_broken(after.cluster, change.drained)]
     if change.new_nodes:

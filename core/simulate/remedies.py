@@ -30,10 +30,8 @@ from core.simulate.admission import admitted, afresh
 from core.simulate.ceilings import Ceiling, ceilings_of, raise_ceilings
 from core.simulate.changes import add_nodes, uncordon
 from core.simulate.snapshot import Snapshot
-from core.simulate.stand_in import StandIn
+from core.simulate.stand_in import MOMENT_SECONDS, StandIn
 
-# Time for a gang to be given its placeholders.
-MOMENT_SECONDS = 3
 _MOST_STEPS = 200
 _MOST_TRIALS = 3
 _MOST_VAIN_NODES = 6
@@ -85,7 +83,7 @@ def find_remedy(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Remedy | None
             if not search.ease():
                 return None
             search.cluster = trial = StandIn(snapshot)
-            trial.recall_holds()
+            trial.warm_up()
             search.pod = search.remedy.apply(trial, pod)
             trial.run(trial.horizon_seconds, until=search.has_node)
             if search.has_node():

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from core.engine.gangs.forming import QUIET_SECONDS
 from core.engine.preemption.search import is_going
 from core.model import keys
 from core.model.actions import Action, Bind, Create, Delete, Mark, Patch, SayWhy
@@ -30,11 +31,14 @@ from core.model.storage import (
     StorageClass,
     VolumeSpec,
 )
+from core.model.tracked import TrackedPod
 from core.simulate.manifests import Json
 from core.simulate.snapshot import Snapshot
 from core.simulate.writes import as_patch, merge
 
 _Object = TypeVar("_Object", bound=ApiObject)
+# Time for a gang to be given its placeholders.
+MOMENT_SECONDS = QUIET_SECONDS + 1
 _BUDGET = 64
 # Time for gangs to gather and for a preemption to be tried again.
 _SETTLING_SECONDS = 60
@@ -52,19 +56,29 @@ class StandIn:
         for each in snapshot.objects:
             self.all(type(each))[each.metadata.key] = each
         self._decide(0)
+        heads: dict[object, TrackedPod] = {}
         for pod in self.engine.inquiry().pods.values():
             meta, said = pod.pod.metadata, pod.pod.scheduled_condition
             if meta.deletion_timestamp and is_going(pod, self.now):
                 self.at(meta.deletion_timestamp.timestamp(), partial(self.delete, pod.pod))
             elif said and said.status == "False":
-                # The scheduler that refused it has long run out of patience, and holds room for it.
-                pod.refused_at = meta.created
+                heads.setdefault((pod.application, pod.shape), pod)
+        # The scheduler tries the first of pods that are alike, and has run out of patience for it.
+        for pod in heads.values():
+            pod.refused_at = pod.pod.metadata.created
 
-    def recall_holds(self) -> None:
-        """The scheduler stores no reservation. If a pod waits on one, trying all makes it anew."""
-        conditions = (pod.scheduled_condition for pod in self.all(Pod).values())
-        if any(said and said.reason == Reason.WAITING_FOR_TURN for said in conditions):
-            self.run(0)
+    def warm_up(self) -> None:
+        """Come to know what the scheduler does and has not stored, ahead of a change.
+
+        That is its reservations, and which gangs have stopped waiting for more members.
+        """
+        waiting = (pod for pod in self.engine.inquiry().pods.values() if not pod.node)
+        if any(
+            (said := pod.pod.scheduled_condition)
+            and (pod.party or said.reason == Reason.WAITING_FOR_TURN)
+            for pod in waiting
+        ):
+            self.run(MOMENT_SECONDS)
 
     def all(self, kind: type[_Object]) -> dict[str, _Object]:
         """By `Meta.key`."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from core.engine.answers import Answer, answer_about
 from core.model.actions import Action, Delete
 from core.model.pods import Pod
-from core.simulate.remedies import MOMENT_SECONDS, find_remedy
+from core.simulate.remedies import find_remedy
 from core.simulate.snapshot import Snapshot
-from core.simulate.stand_in import StandIn
+from core.simulate.stand_in import MOMENT_SECONDS, StandIn
 
 
 def why(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Answer:

@@ -150,6 +150,10 @@ def test_following_the_remedy_makes_the_pod_run():
     assert {step.split()[0] for steps in remedies for step in steps} >= {"raise", "add", "uncordon"}
 
 
+def test_a_trial_holds_no_room_for_a_pod_that_the_scheduler_has_yet_to_try():
+    assert check_why(291)
+
+
 def check_plan(seed):
     """Gives the number of pods that start or stop, or None if a reservation made a difference."""
     rng, world, _ = random_world(seed)
