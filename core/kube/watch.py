@@ -111,7 +111,7 @@ class Watch:
         self._asked_at = 0.0
         self._first_tries = 0
         self._failures = 0
-        self._was_refused = False
+        self._was_refused = self._has_expired = False
         self._goal = ""  # The version to catch up with, once it is known.
         self._asked_from = ""
 
@@ -187,12 +187,17 @@ class Watch:
     def failed(self, error: KubeError, now: float) -> float:
         """Take note of a failure, and say for how many seconds to pause."""
         self.current = False
-        if isinstance(error, ApiError) and (
+        had_expired = self._has_expired
+        self._has_expired = isinstance(error, ApiError) and (
             # The second is how a cluster restored from a backup answers.
             error.status == 410 or "Too large resource version" in error.message
-        ):
+        )
+        if self._has_expired:
             self._version = self._next_page = ""
-        self._failures = 1 if now - self._asked_at >= _STEADY_SECONDS else self._failures + 1
+        # An expiry comes from a server that works again, so earlier failures no longer count.
+        is_back = self._has_expired and not had_expired
+        was_steady = now - self._asked_at >= _STEADY_SECONDS
+        self._failures = 1 if is_back or was_steady else self._failures + 1
         # A restarting server refuses connections, at no cost to itself, and then expires watches.
         was_refused = self._was_refused
         self._was_refused = isinstance(error, Unreachable) and not error.sent

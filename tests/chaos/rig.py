@@ -86,7 +86,7 @@ class Rig:
         def found():
             self.heal()
             with suppress(urllib3.exceptions.HTTPError):
-                return next((p for p in self.schedulers if measure(p, "corral_leader")), None)
+                return next(filter(_leads, self.schedulers), None)
 
         return wait_for(found, "a scheduler to lead", PATIENCE_SECONDS)
 
@@ -116,8 +116,8 @@ class Rig:
             return await lose_request(request, forward)
 
 
-def measure(scheduler, name, **labels):
-    return metric(SimpleNamespace(scheduler=scheduler), name, **labels)
+def _leads(scheduler):
+    return metric(SimpleNamespace(scheduler=scheduler), "corral_leader")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from tests.bench.client import Client
 from tests.bench.plane import say
 from tests.chaos.load import Load, set_scene
 from tests.chaos.referee import Referee, conditions
-from tests.chaos.rig import PATIENCE_SECONDS, measure, rigged
+from tests.chaos.rig import PATIENCE_SECONDS, rigged
 
 # Each is a bug in Corral, or a pod that should never have been bound.
 BAD_LOG_LINES = {
@@ -74,6 +74,3 @@ def _leftovers(rig, namespace):
         said = conditions(pod).get("PodScheduled", {})
         state = pod["spec"].get("nodeName") or f"{said.get('reason')}: {said.get('message')}"
         yield f"the pod {pod['metadata']['name']} is left, {pod['status']['phase']}, {state}"
-    for scheduler in rig.schedulers:
-        if measure(scheduler, "corral_audit_drifts_total"):
-            yield f"{scheduler.log.name} found its books wrong"

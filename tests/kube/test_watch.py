@@ -153,6 +153,16 @@ def test_a_server_that_was_down_for_long_is_asked_again_soon():
     assert watch.failed(ApiError(410, "too old"), 0) <= 1
 
 
+def test_the_expiry_that_ends_an_outage_is_not_waited_out_unless_it_repeats():
+    watch = watching()
+    assert [watch.failed(Unreachable("cut"), 0) for _ in range(7)][-1] > 20
+    pauses = []
+    for _ in range(7):
+        pauses.append(watch.failed(ApiError(410, "too old"), 0))
+        page(watch)
+    assert pauses[0] <= 1 < 20 < pauses[-1]
+
+
 def catching_up(goal, **options):
     watch = watching(**options)
     watch.catch_up()
