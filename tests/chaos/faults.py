@@ -19,7 +19,7 @@ BUSY_SECONDS = 5
 
 
 def until_busy(rig, writes):
-    """Returns just as a write is sent, or once it is clear that no more are coming."""
+    """Returns true just as a write is sent, or false once it is clear that none is coming."""
     calls, deadline = rig.proxy.calls, time.monotonic() + BUSY_SECONDS
     seen = len(calls)
     while writes > 0 and time.monotonic() < deadline:
@@ -27,11 +27,12 @@ def until_busy(rig, writes):
         seen += len(fresh)
         writes -= sum(bool(POD_WRITE.match(call.line)) for call in fresh)
         time.sleep(0.002)
+    return writes <= 0
 
 
 def kill_leader(rig, dice):
     leader = rig.leader()
-    until_busy(rig, dice.randint(1, 30))
+    rig.busy_kills += until_busy(rig, dice.randint(1, 20))
     leader.kill()
     rig.schedulers.remove(leader)
 

@@ -62,6 +62,7 @@ class Rig:
         }
         # The last log lines of processes that ended though nobody killed them.
         self.exits = Counter()
+        self.busy_kills = 0
         self.writes_in_flight = set()
         self._weather = None
         proxy.on("", self._pass_on, times=FOR_EVER)

@@ -46,6 +46,7 @@ def run(box, namespace, faults, seed):
         if any(re.search(bad, line) for bad in BAD_LOG_LINES.get(process.name, ()))
     ]
     counts = {fact: len(uids) for fact, uids in referee.seen.items()}
+    counts["leaders killed as they sent a write"] = rig.busy_kills
     counts["times the referee listed pods"] = referee.lists
     peaks = {name: (referee.peaks[name], most) for name, most in limits.items()}
     return Outcome(findings, counts, peaks, finished, rig.exits)
