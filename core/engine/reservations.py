@@ -5,9 +5,11 @@ where the fewest pods have to end. A reservation covers every member or none, on
 other of its priority or above has, so two never wait for each other.
 """
 
+from collections import deque
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from math import inf
 
 from core.engine.gangs.gangs import Gangs
 from core.engine.preemption.laws import Scope
@@ -29,6 +31,8 @@ MOST_A_QUEUE = 8
 
 _CHECK_SECONDS = 30
 _LOOKED_AT = 4
+# A search that finds no place delays the pod that it was made ahead of.
+_VAIN_SEARCHES_A_SECOND = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -54,6 +58,7 @@ class Reservations:
         # The lines that wait for pods to end, each with when it may next reserve.
         self._starving: dict[Line, float] = bench.waiting.notebook()
         self._held: list[_Reservation] = []
+        self._vain_at = deque([-inf], _VAIN_SEARCHES_A_SECOND)
 
     def refused(self, line: Line, refusal: Refusal) -> None:
         pod = line.pods.first()
@@ -71,9 +76,9 @@ class Reservations:
 
     def overtaken_by(self, line: Line) -> Line | None:
         """A starving line that is ahead of this one. Each call looks at a few, in rotation."""
-        if not self._starving:
-            return None
         now = self._timers.now
+        if not self._starving or now < self._vain_at[0] + 1:
+            return None
         for other in list(islice(self._starving, _LOOKED_AT)):
             not_before = self._starving[other] = self._starving.pop(other)
             pod = other.pods.first()
@@ -104,6 +109,7 @@ class Reservations:
             plan = Search(books, Scope(), self._gangs.of, now).run(pods, within)
         if plan is None:
             self._starving[line] = now + _CHECK_SECONDS
+            self._vain_at.append(now)
             return
         if crowd := self._crowd(line):
             self._end(min(crowd, key=lambda each: each.priority))

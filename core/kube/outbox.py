@@ -44,7 +44,7 @@ from core.model.pods import Pod
 log = logging.getLogger(__name__)
 
 BINDS_IN_FLIGHT = 48
-CREATES_IN_FLIGHT = 32
+CREATES_IN_FLIGHT = 48
 OTHERS_IN_FLIGHT = 32  # With fewer, each reply wakes the loop alone, which costs a third more CPU.
 TRICKLE_SECONDS = 0.1
 MAX_EVENTS = 20_000
