@@ -98,6 +98,25 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # For how many pods a gang's Job runs at once.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  # To notice when PodGroups come to be served.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [podgroups.scheduling.volcano.sh, podgroups.scheduling.x-k8s.io]
+    verbs: [list, watch]
+  # Patched for the status, which has no subresource here.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
   # To learn whether a bind that got no answer has landed.
   - apiGroups: [""]
     resources: [pods]
@@ -625,8 +644,9 @@ webhooks:
           && [object.metadata].exists(new, [oldObject.metadata].exists(old,
           (new.?labels != old.?labels || new.?annotations != old.?annotations)
           && (["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
-          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          "yunikorn.apache.org/queue", "queue", "volcano.sh/queue-name"].exists(k, new.?labels[?k] != old.?labels[?k])
           || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "volcano.sh/queue-name", "scheduling.volcano.sh/queue-name", "scheduling.k8s.io/group-name",
           "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
           || ["yunikorn.apache.org/username", "placeholder"].exists(k, new.?labels[?k] != old.?labels[?k])
           || [new, old].exists(m, m.?annotations.orValue({}).exists(k,
@@ -695,8 +715,9 @@ webhooks:
           request.userInfo.?username.orValue("") != "system:serviceaccount:corral:corral-scheduler" &&
           [object.metadata].exists(new, [dyn({})].exists(old,
           ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
-          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          "yunikorn.apache.org/queue", "queue", "volcano.sh/queue-name"].exists(k, new.?labels[?k] != old.?labels[?k])
           || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "volcano.sh/queue-name", "scheduling.volcano.sh/queue-name", "scheduling.k8s.io/group-name",
           "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
           || ["yunikorn.apache.org/username", "placeholder"].exists(k, new.?labels[?k] != old.?labels[?k])
           || [new, old].exists(m, m.?annotations.orValue({}).exists(k,
@@ -749,8 +770,9 @@ webhooks:
           [(has(oldObject.spec.jobTemplate) ? oldObject.spec.jobTemplate : oldObject).spec.template].exists(was,
           [now.?metadata.orValue({})].exists(new, [was.?metadata.orValue({})].exists(old,
           ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
-          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          "yunikorn.apache.org/queue", "queue", "volcano.sh/queue-name"].exists(k, new.?labels[?k] != old.?labels[?k])
           || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "volcano.sh/queue-name", "scheduling.volcano.sh/queue-name", "scheduling.k8s.io/group-name",
           "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
           || now.spec.?schedulerName != was.spec.?schedulerName
           || (now.spec.?containers != was.spec.?containers
@@ -800,8 +822,9 @@ webhooks:
           [(has(oldObject.spec.jobTemplate) ? oldObject.spec.jobTemplate : oldObject).spec.template].exists(was,
           [now.?metadata.orValue({})].exists(new, [was.?metadata.orValue({})].exists(old,
           ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
-          "yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+          "yunikorn.apache.org/queue", "queue", "volcano.sh/queue-name"].exists(k, new.?labels[?k] != old.?labels[?k])
           || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+          "volcano.sh/queue-name", "scheduling.volcano.sh/queue-name", "scheduling.k8s.io/group-name",
           "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
           || now.spec.?schedulerName != was.spec.?schedulerName
           || (now.spec.?containers != was.spec.?containers

@@ -10,13 +10,15 @@ from core.engine.engine import WATCHED, Engine
 from core.model.actions import Bind, Create, Delete, Log, Mark, Notify, Patch, SayWhy, Store
 from core.model.events import CreateRejected, Deleted, Observed
 from core.model.objects import ConfigMap
+from core.simulate.manifests import kind_named
 from core.simulate.writes import as_patch, merge
 
 KINDS = {kind.__name__: kind for kind in (*WATCHED, ConfigMap)}
 
 
 def decode(json):
-    return msgspec.json.decode(msgspec.json.encode(json), type=KINDS[json["kind"]])
+    kind = KINDS.get(json["kind"]) or kind_named(json["apiVersion"], json["kind"])
+    return msgspec.json.decode(msgspec.json.encode(json), type=kind)
 
 
 class World:

@@ -9,12 +9,25 @@ from core.model import keys
 from core.model.objects import Meta
 from core.model.placeholders import is_flagged
 
-FILING_LABELS = (keys.APP_ID, keys.SHORT_APP_ID, keys.SPARK_APP_ID, keys.QUEUE, keys.SHORT_QUEUE)
-FILING_ANNOTATIONS = (keys.APP_ID, keys.QUEUE)
+FILING_LABELS = (
+    keys.APP_ID,
+    keys.SHORT_APP_ID,
+    keys.SPARK_APP_ID,
+    keys.QUEUE,
+    keys.SHORT_QUEUE,
+    keys.VOLCANO_QUEUE,
+)
+FILING_ANNOTATIONS = (
+    keys.APP_ID,
+    keys.QUEUE,
+    keys.VOLCANO_QUEUE,
+    keys.VOLCANO_SCHEDULING_QUEUE,
+    keys.VOLCANO_GROUP,
+)
 
 _PLACEHOLDER_ANNOTATIONS = (keys.PLACEHOLDER, keys.PUBLIC_PLACEHOLDER)
 _OURS = "corral/"
-_TENANTS = ("corral/gang", "corral/disruption")
+_TENANTS = (keys.GANG, keys.DISRUPTION)
 _TENANTS_PREFIX = "corral/topology-"
 
 

@@ -87,6 +87,7 @@ class WorkloadSpec(Value, frozen=True):
 
 
 class Workload(Value, frozen=True):
+    metadata: Meta | None = None
     spec: WorkloadSpec = WorkloadSpec()
 
 

@@ -1,9 +1,12 @@
 """Stamping a workload's pod template, so that its controller's pods run as the workload's user.
 
-Nothing else in a template is touched: each pod gets the rest when it is created.
+A new Job also hands down what it says about its gang. Nothing else in a template is touched: each
+pod gets the rest when it is created.
 """
 
 from core.model import keys
+from core.model.dialects import handed_down, is_gang_job
+from core.model.errors import InvalidInput
 from core.model.gangs import gang_spec
 from core.model.objects import Meta
 from core.model.topology import FOR_A_POD_SET, FOR_THE_GANG
@@ -13,14 +16,16 @@ from webhook.patches import add, set_entries
 from webhook.review import Consent, Request, Template
 from webhook.stamps import stamp_on_creation, stamp_on_edit, stamp_warnings
 
-_GANG_KEYS = (keys.TASK_GROUPS, keys.DISRUPTION, *FOR_THE_GANG, *FOR_A_POD_SET)
+_JOINING = {keys.TASK_GROUPS, keys.TASK_GROUP_NAME, keys.GANG, keys.VOLCANO_GROUP}
+_GANG_KEYS = (keys.TASK_GROUPS, keys.GANG, keys.DISRUPTION, *FOR_THE_GANG, *FOR_A_POD_SET)
 
 
 def review_workload(request: Request, caller: Caller, *, is_managed: bool) -> Consent:
     # A Deployment whose ReplicaSet differs from its template makes another, without end.
     if request.kind.kind == "ReplicaSet" and caller.is_controller:
         return Consent()
-    spec = request.workload().spec
+    workload = request.workload()
+    spec = workload.spec
     path, template = spec.template_path, spec.pod_template
     if template is None or not (
         is_managed or template.spec.scheduler_name in caller.settings.scheduler_names
@@ -35,12 +40,29 @@ def review_workload(request: Request, caller: Caller, *, is_managed: bool) -> Co
         stamp = stamp_on_creation(meta, caller)
     # A workload from before Corral must stay editable, if only to scale it down.
     is_new = before is None or _gang_words(before) != _gang_words(meta)
+    inherited: dict[str, str] = {}
+    warnings = stamp_warnings(meta, stamp, before)
     if is_new and not caller.settings.gangs_disabled:
-        gang_spec(meta)
-    patch = set_entries(f"{path}/metadata/annotations", meta.annotations, stamp)
+        # A CronJob's Jobs come by here themselves, and a stored Job's template is fixed.
+        if request.kind.kind == "Job" and before is None:
+            inherited = handed_down(workload.metadata or Meta(), meta)
+        whole = Meta(labels=meta.labels, annotations=meta.annotations | inherited)
+        warnings += _check_gang(whole, is_job=request.kind.group == "batch")
+    patch = set_entries(f"{path}/metadata/annotations", meta.annotations, stamp | inherited)
     if patch and template.metadata is None:
         patch.insert(0, add(f"{path}/metadata", {}))
-    return Consent(patch, stamp_warnings(meta, stamp, before))
+    return Consent(patch, warnings)
+
+
+def _check_gang(template: Meta, *, is_job: bool) -> list[str]:
+    """Raises `InvalidInput`, or gives warnings."""
+    gang_spec(template)
+    words = template.annotations
+    if is_gang_job(words) and not is_job:
+        raise InvalidInput(f"{keys.GANG} works only on a Job; use task groups or a PodGroup")
+    is_member = words.keys() & _JOINING or keys.COSCHEDULING_GROUP in template.labels
+    idle = [] if is_member else [name for name in FOR_THE_GANG if name in words]
+    return [f"{name} has no effect unless these pods are a gang" for name in idle]
 
 
 def _gang_words(meta: Meta) -> object:

@@ -42,9 +42,10 @@ class Source:
         from core.simulate.snapshot import MAX_BYTES, Snapshot, read_snapshot
 
         if self.file is None:
+            from core.model.dialects import POD_GROUPS
             from core.server.sources import listed, watches
 
-            objects = listed(self.credentials, watches(self.system_namespace))
+            objects = listed(self.credentials, watches(self.system_namespace), POD_GROUPS)
             return Snapshot(time.time(), objects)
         with reading(self.file, MAX_BYTES) as text:
             snapshot = read_snapshot(text, self.system_namespace)

@@ -42,6 +42,8 @@ from core.model.events import (
     Observed,
     PatchRejected,
 )
+from core.model.groups import Group, PodGroup
+from core.model.jobs import Job
 from core.model.nodes import Node
 from core.model.objects import ApiObject, ConfigMap, Namespace
 from core.model.pods import Pod
@@ -50,11 +52,12 @@ from core.model.services import Service
 from core.model.storage import STORAGE_KINDS
 from core.model.tracked import TrackedPod
 
-# The kinds to watch across the cluster. The settings ConfigMaps come on top.
+# The kinds to watch across the cluster. The settings ConfigMaps and PodGroups come on top.
 WATCHED: tuple[type[ApiObject], ...] = (
     Namespace,
     Service,
     DaemonSet,
+    Job,
     PriorityClass,
     PodDisruptionBudget,
     Node,
@@ -226,6 +229,11 @@ class Engine:
             self._books.moves += 1
         elif isinstance(new, Namespace):
             self._roster.membership.namespace_changed(new.metadata)
+            self._roster.gangs.phases.touch_all(new.metadata.name)
+        elif isinstance(subject, Group):
+            self._roster.gangs.group_changed(subject)
+            if isinstance(subject, PodGroup):
+                self._roster.membership.group_changed(subject.metadata)
         elif isinstance(subject, ConfigMap) and self._early is None:
             self._configure()
         elif isinstance(subject, Node) and self._early is None:

@@ -11,6 +11,7 @@ from functools import partial
 
 from core.config.settings import Settings
 from core.engine.books import Books
+from core.engine.gangs.declared import absence, find, queue_wanted
 from core.engine.outsiders import Outsiders, Plea
 from core.engine.reports import ApplicationReport, report_application
 from core.engine.timers import Timers
@@ -21,10 +22,11 @@ from core.model.applications import (
     is_generated,
     requested_queue,
 )
+from core.model.dialects import Reference, reference_in
 from core.model.objects import Meta, Namespace
 from core.model.placeholders import is_placeholder
 from core.model.pods import Pod
-from core.model.reasons import Refusal
+from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.model.users import User, format_user, user_of
 from core.queues.applications import Application, Key, State
@@ -56,6 +58,8 @@ class Membership:
         return pod.pod.spec.scheduler_name in self.settings.scheduler_names
 
     def configure(self, settings: Settings) -> None:
+        if settings.gangs_disabled != self.settings.gangs_disabled:
+            self._outside.doubt_all()
         self.settings = settings
         if settings.partition != self._ledger.partition:
             self._ledger.configure(settings.partition)
@@ -69,6 +73,9 @@ class Membership:
         self._ledger.tree.namespace_changed(namespace)
         self.has_new_terms |= self._ledger.revise()
         self._outside.doubt(namespace.name)
+
+    def group_changed(self, group: Meta) -> None:
+        self._outside.doubt(group.namespace)
 
     def reconsider(self) -> list[TrackedPod]:
         """The pods outside that would now get another answer."""
@@ -92,7 +99,8 @@ class Membership:
         if application is None:
             path = recorded or self._place(pod)
             if not isinstance(path, str) and not has_node:
-                self._outside.add(pod, name, Plea(_user(pod), requested_queue(meta), path))
+                wish = requested_queue(meta)
+                self._outside.add(pod, name, Plea(_user(pod), wish, path, _queue_source(meta)))
                 return path
             application = self._open(pod, path if isinstance(path, str) else RECOVERY)
         self._join(pod, application)
@@ -137,8 +145,8 @@ class Membership:
             (name, user): ApplicationReport(
                 *name, user, "", State.REJECTED, message=refusal.message
             )
-            for name, (user, _, refusal) in self._outside
-            if refusal
+            for name, (user, _, refusal, _) in self._outside
+            if refusal and refusal.reason is Reason.QUEUE_REJECTED
         }
         live = [report_application(each, each.state) for each in self._ledger.applications.values()]
         return [*self._finished, *live, *rejected.values()]
@@ -146,7 +154,7 @@ class Membership:
     def next_queue(self, pod: TrackedPod, requested: str | None = None) -> str | Refusal:
         """Where the rules would put a new application like its own, or one asking for another."""
         meta = pod.pod.metadata
-        wish = requested_queue(meta) if requested is None else requested
+        wish = queue_wanted(self._cluster, meta) if requested is None else requested
         applicant = Applicant(_user(pod), self._namespace(meta), wish)
         return place(self._ledger.partition.rules, self._ledger.tree, applicant)
 
@@ -155,6 +163,9 @@ class Membership:
         meta = pod.pod.metadata
         if meta.namespace not in self._cluster.objects(Namespace) and not pod.pod.spec.node_name:
             return None
+        source = None if pod.node or pod.pod.spec.node_name else _queue_source(meta)
+        if source and not self.settings.gangs_disabled and not find(self._cluster, source):
+            return Refusal(Reason.WAITING_FOR_GANG, absence(source))
         return self.next_queue(pod)
 
     def _namespace(self, pod: Meta) -> Meta:
@@ -203,6 +214,13 @@ def arrival_order(pod: Pod) -> tuple[bool, float, str]:
     """An application's first pod fixes its queue and user, and a record beats a new placement."""
     meta = pod.metadata
     return not (pod.spec.node_name and keys.BOUND_QUEUE in meta.annotations), meta.created, meta.key
+
+
+def _queue_source(pod: Meta) -> Reference | None:
+    """The PodGroup that says which queue the pod asks for, if it does not say so itself."""
+    if keys.VOLCANO_GROUP not in pod.annotations or requested_queue(pod):
+        return None
+    return reference_in(pod)
 
 
 def _recorded_queue(pod: Pod) -> str:

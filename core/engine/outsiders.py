@@ -20,6 +20,8 @@ class Plea(NamedTuple):
     user: User
     requested: str
     refusal: Refusal | None
+    # The PodGroup that asks on their behalf.
+    group: Hashable = None
 
 
 class Outsiders:

@@ -26,6 +26,7 @@ from core.engine.waiting import WaitingRoom
 from core.engine.workbench import Workbench
 from core.model import keys
 from core.model.actions import Action, Bind, Notify
+from core.model.groups import PodGroup
 from core.model.objects import ApiObject
 from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
@@ -212,6 +213,8 @@ class Roster:
     def patch_rejected(self, target: ApiObject, cause: str) -> None:
         if (tracked := self.pods.get(target.metadata.uid)) and self.removals.is_failing(tracked):
             self.removals.rejected(tracked, cause)
+        if isinstance(target, PodGroup):
+            self.gangs.phases.rejected(target)
         self.volumes.patch_rejected(target, cause)
 
     def _unseat(self, tracked: TrackedPod) -> None:

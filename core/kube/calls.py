@@ -6,6 +6,7 @@ from random import Random
 from core.kube.errors import ApiError, KubeError
 
 JSON = "application/json"
+MERGE = "application/merge-patch+json"
 STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 APPLY = "application/apply-patch+yaml"
 CONNECT_SECONDS = 10.0

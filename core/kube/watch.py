@@ -129,6 +129,11 @@ class Watch:
         self.is_catching_up = True
         self._goal = self._next_page = ""
 
+    def clear(self) -> Iterator[Change]:
+        """For a kind that is no longer served. The transport must abandon its request."""
+        self._version = self._next_page = ""
+        yield from map(self._forget, sorted(self._uids))
+
     @property
     def _seeks_goal(self) -> bool:
         return self.is_catching_up and bool(self._version) and not self._goal

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec.json import encode
 
-from core.kube.calls import APPLY, JSON, STRATEGIC_MERGE, Request
+from core.kube.calls import APPLY, JSON, MERGE, STRATEGIC_MERGE, Request
 from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store
 from core.model.objects import ApiObject
 from core.model.pods import Pod
@@ -81,7 +81,7 @@ def patch(order: Patch) -> Request:
     version = {"resourceVersion": order.target.metadata.resource_version}
     body = order.changes | {"metadata": order.changes.get("metadata", {}) | version}
     path = f"{_path(order.target)}/{order.subresource}".rstrip("/")
-    return _request("PATCH", path, body, STRATEGIC_MERGE)
+    return _request("PATCH", path, body, MERGE if order.target.IS_CUSTOM else STRATEGIC_MERGE)
 
 
 def store(order: Store) -> Request:

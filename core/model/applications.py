@@ -1,6 +1,6 @@
 """Which application and queue a pod names, by YuniKorn's order of precedence."""
 
-from core.model import keys
+from core.model import keys, volcano
 from core.model.objects import Meta
 
 _UNIQUE_SUFFIX = "-uniqueautogen"
@@ -46,5 +46,6 @@ def requested_queue(meta: Meta) -> str:
     return (
         labels.get(keys.QUEUE)
         or meta.annotations.get(keys.QUEUE)
-        or labels.get(keys.SHORT_QUEUE, "")
+        or labels.get(keys.SHORT_QUEUE)
+        or volcano.queue_on(meta)
     )

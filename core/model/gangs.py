@@ -1,6 +1,7 @@
 """What a gang's annotations declare: its task groups, its timeout and its style."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ from core.model.objects import Meta, Value
 from core.model.pods import Affinity, SpreadConstraint
 from core.model.resources import MAX_AMOUNT, Amounts, amounts_of
 from core.model.taints import Toleration
-from core.model.topology import FOR_THE_GANG, Topology, check_topology, topology_in
+from core.model.topology import FOR_THE_GANG, Topology, check_topology, topology_in, word_in
 
 MAX_GROUPS = 100
 MAX_MEMBERS = 20_000
@@ -61,13 +62,15 @@ class _Declared(Value, frozen=True):
 class TaskGroup:
     name: str
     minimum: int
-    # One member's size: as it was written, and as it is charged.
+    # One member's size: as it was written, and as it is charged. Empty if it is unknown.
     quantities: dict[str, str]
     request: Amounts
     labels: dict[str, str]
     annotations: dict[str, str]
     # The fields of a pod's spec that say where it may run, as JSON.
     placement: dict[str, Any]
+    # So many of the minimum are needed only for the start, and can be lost later.
+    extra: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +82,13 @@ class GangSpec:
     # Whether preemption takes all of its pods rather than leave it below its minimum.
     goes_whole: bool = False
     topology: Topology | None = None
+    # By a PodGroup or a Job. Its sizes are estimates, and it never starts below its minimum.
+    is_declared: bool = False
+
+    @property
+    def has_sizes(self) -> bool:
+        """Whether placeholders can stand in for missing members."""
+        return all(group.request for group in self.groups.values())
 
     def minimum(self, group: str) -> int:
         return self.groups[group].minimum if group in self.groups else 0
@@ -87,9 +97,7 @@ class GangSpec:
 def gang_spec(meta: Meta) -> GangSpec | None:
     """The gang that a pod or template declares. Raises `InvalidInput`, naming the field."""
     annotations = meta.annotations
-    disruption = annotations.get(keys.DISRUPTION, "").strip().lower()
-    if disruption not in ("", "all", "single"):
-        raise InvalidInput(f"{keys.DISRUPTION}: {quoted(disruption)} is neither all nor single")
+    is_whole = goes_whole(annotations, by_default=False)
     check_topology(annotations)
     try:
         groups = _task_groups(annotations.get(keys.TASK_GROUPS, ""))
@@ -103,9 +111,19 @@ def gang_spec(meta: Meta) -> GangSpec | None:
     timeout = int(seconds) if _SECONDS.fullmatch(seconds) else 0
     is_hard = options.get("gangschedulingstyle") == "hard"
     topology = topology_in(annotations, FOR_THE_GANG)
-    return GangSpec(
-        groups, timeout or DEFAULT_TIMEOUT_SECONDS, is_hard, disruption == "all", topology
-    )
+    return GangSpec(groups, timeout or DEFAULT_TIMEOUT_SECONDS, is_hard, is_whole, topology)
+
+
+def goes_whole(annotations: Mapping[str, str], *, by_default: bool) -> bool:
+    word = word_in(annotations, keys.DISRUPTION).lower()
+    if word not in ("", "all", "single"):
+        raise InvalidInput(f"{keys.DISRUPTION}: {quoted(word)} is neither all nor single")
+    return word == "all" if word else by_default
+
+
+def is_resource(name: str) -> bool:
+    """Whether a pod can ask for it."""
+    return _RESOURCE.fullmatch(name) is not None
 
 
 @lru_cache(maxsize=256)
@@ -134,7 +152,7 @@ def _task_group(entry: Any) -> TaskGroup:
     _check_labels("minResource", dict.fromkeys(declared.min_resource, ""))
     _check_labels("labels", declared.labels)
     _check_labels("nodeSelector", declared.node_selector)
-    if unknown := [name for name in declared.min_resource if not _RESOURCE.fullmatch(name)]:
+    if unknown := [name for name in declared.min_resource if not is_resource(name)]:
         raise InvalidInput(
             f"minResource: {quoted(unknown[0])} is not a resource that a pod can ask for, "
             "such as cpu, memory or nvidia.com/gpu"

@@ -43,6 +43,11 @@ TOPOLOGY_PREFERRED = "corral/topology-preferred"
 KUEUE_REQUIRED = "kueue.x-k8s.io/podset-required-topology"
 KUEUE_PREFERRED = "kueue.x-k8s.io/podset-preferred-topology"
 KUEUE_POD_SET_GROUP = "kueue.x-k8s.io/podset-group-name"
+GANG = "corral/gang"  # Also on a Job.
+COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+VOLCANO_QUEUE = "volcano.sh/queue-name"
+VOLCANO_SCHEDULING_QUEUE = "scheduling.volcano.sh/queue-name"
 VOLCANO_TASK = "volcano.sh/task-spec"
 
 # On pods, written with the Binding: the books that a restart reads back.

@@ -60,6 +60,7 @@ class ApiObject(Value, frozen=True):
 
     API_VERSION: ClassVar[str] = "v1"
     PLURAL: ClassVar[str]
+    IS_CUSTOM: ClassVar[bool] = False
 
     metadata: Meta = Meta()
 

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from hashlib import blake2s
 from typing import Any
 
+import msgspec
+
 from core.model import keys
 from core.model.gangs import TaskGroup
 from core.model.objects import Meta
-from core.model.pods import Pod
+from core.model.pods import Pod, PodSpec
+from core.model.resources import Amounts
 from core.model.topology import FOR_A_POD_SET
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
@@ -53,8 +56,8 @@ def placeholder(
     meta, spec = originator.metadata, originator.spec
     routes = {k: v for k, v in marks.items() if k in _ROUTING and _LABEL_VALUE.fullmatch(v)}
     copied = [keys.TASK_GROUPS, keys.GANG_OPTIONS]
-    if meta.annotations.get(keys.TASK_GROUP_NAME) == group.name:
-        copied += (*FOR_A_POD_SET, keys.KUEUE_POD_SET_GROUP)
+    if meta.annotations.get(keys.TASK_GROUP_NAME, group.name) == group.name:
+        copied += (*FOR_A_POD_SET, keys.KUEUE_POD_SET_GROUP, keys.VOLCANO_TASK)
     annotations = {
         # It is created with the scheduler's rights, so a group may not speak for the scheduler.
         **{k: v for k, v in group.annotations.items() if not k.startswith("corral/")},
@@ -94,6 +97,16 @@ def placeholder(
             "containers": [_container(group, pause)],
         },
     }
+
+
+def placement_like(spec: PodSpec, size: Amounts, *, same_nodes: bool) -> dict[str, Any]:
+    """For a placeholder of that size, beside a member. A device often comes with a taint."""
+    devices = [{"key": name, "operator": "Exists"} for name in size if "/" in name]
+    placement = {"tolerations": [*msgspec.to_builtins(spec.tolerations), *devices]}
+    nodes = {"nodeAffinity": msgspec.to_builtins(spec.affinity.node_affinity)}
+    return placement | (
+        {"nodeSelector": spec.node_selector, "affinity": nodes} if same_nodes else {}
+    )
 
 
 def _container(group: TaskGroup, pause: Pause) -> dict[str, Any]:

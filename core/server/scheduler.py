@@ -17,9 +17,11 @@ from core.engine.engine import Engine
 from core.kube.calls import Request
 from core.kube.deliveries import Delivery, Kind, Outcome
 from core.kube.errors import status_of
+from core.kube.extensions import Extension
 from core.kube.outbox import Outbox
 from core.kube.transport import Transport
 from core.kube.watch import Watch
+from core.model.dialects import POD_GROUPS
 from core.server import sources
 from core.server.elector import Elector
 from core.server.journal.journal import Journal
@@ -52,6 +54,7 @@ class Scheduler:
         self._new_watches = new_watches
         self._outcomes: Counter[tuple[Kind, Outcome]] = Counter()
         self._earlier_audits = 0
+        self._extensions: list[Extension] = []
         self._pilot = self._new_pilot()
         self._loop = asyncio.get_running_loop()
         self._ended: asyncio.Future[None] = self._loop.create_future()
@@ -157,6 +160,9 @@ class Scheduler:
 
     async def _load(self) -> None:
         began = time.monotonic()
+        self._extensions = [Extension(kind) for kind in POD_GROUPS]
+        for each in self._extensions:
+            await each.load(self._transport, self._pilot.deliver)
         await sources.load(self._transport, self.watches, self._pilot.deliver)
         # What was just loaded is most of the heap, and the collector need not walk it again.
         gc.freeze()
@@ -192,6 +198,9 @@ class Scheduler:
         for watch in self.watches:
             following = self._transport.follow(watch, self._pilot.deliver, self._wake)
             self._readers.add(self._spawn(following))
+        for each in self._extensions:
+            reading = each.follow(self._transport, self._pilot.deliver, self._wake)
+            self._readers.add(self._spawn(reading))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = self._loop.create_task(work)

@@ -1,6 +1,7 @@
 """What the engine is fed from: one watch for each kind that it reads."""
 
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from core.engine.engine import WATCHED
@@ -41,8 +42,10 @@ async def load(transport: "Transport", sources: list[Watch], deliver: "Deliver")
         await transport.sync(watch, deliver)
 
 
-def listed(credentials: Credentials, sources: list[Watch]) -> list[ApiObject]:
-    """What the cluster holds now. Nothing is written."""
+def listed(
+    credentials: Credentials, sources: list[Watch], custom: Sequence[type[ApiObject]] = ()
+) -> list[ApiObject]:
+    """What the cluster holds now, with those custom kinds that it shows. Nothing is written."""
     found: dict[tuple[type, str], ApiObject] = {}
 
     def keep(change: Change) -> None:
@@ -54,10 +57,12 @@ def listed(credentials: Credentials, sources: list[Watch]) -> list[ApiObject]:
 
     # Importing aiohttp would take longer than listing a small cluster does.
     client = BlockingClient(credentials)
-    for watch in sources:
+    for watch in (*sources, *map(Watch, custom)):
         while not watch.synced:
             try:
                 client.sync(watch, keep)
             except ApiError as error:
+                if watch.kind.IS_CUSTOM and error.status in (403, 404):
+                    break
                 time.sleep(watch.first_list_failed(error, time.monotonic()))
     return list(found.values())

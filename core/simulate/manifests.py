@@ -8,6 +8,7 @@ import msgspec
 
 from core.config.documents import load_documents
 from core.engine.engine import WATCHED
+from core.model.dialects import POD_GROUPS
 from core.model.errors import InvalidInput, quoted
 from core.model.objects import ApiObject, ConfigMap
 
@@ -20,7 +21,8 @@ def resource_of(kind: type[ApiObject]) -> str:
     return f"{kind.PLURAL}.{kind.API_VERSION.rpartition('/')[0]}".rstrip(".")
 
 
-KINDS = {resource_of(ConfigMap): ConfigMap} | {resource_of(kind): kind for kind in WATCHED}
+_READ: tuple[type[ApiObject], ...] = (ConfigMap, *WATCHED, *POD_GROUPS)
+KINDS = {resource_of(kind): kind for kind in _READ}
 
 
 def kind_named(api_version: str, name: str) -> type[ApiObject] | None:

@@ -90,6 +90,8 @@ def submit(cluster: StandIn, workload: Workload, user: User | None) -> list[Pod]
             raise InvalidInput(f"there is no PriorityClass {quoted(name)}")
         if workload.kind == "Pod" and pod.metadata.key in cluster.all(Pod):
             raise InvalidInput(f"there is already a pod {quoted(pod.metadata.key)}")
+    if workload.job:
+        cluster.put(workload.job)
     for claim in workload.claims:
         if claim.metadata.key not in cluster.all(PersistentVolumeClaim):
             cluster.create(claim)

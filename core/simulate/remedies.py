@@ -132,7 +132,7 @@ class _Search:
             return self._raise_quota(inquiry, pod)
         if reason is Reason.QUEUE_REJECTED:
             return self._change_queue(inquiry, pod)
-        if reason in (Reason.UNSCHEDULABLE, Reason.WAITING_FOR_TURN):
+        if reason in (Reason.UNSCHEDULABLE, Reason.WAITING_FOR_TURN, Reason.WAITING_FOR_TOPOLOGY):
             return (
                 self._uncordon(inquiry, pod)
                 or self._add_nodes(inquiry, pod)

@@ -7,7 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from core.model.daemonsets import PodTemplate
+from core.model.dialects import handed_down
 from core.model.errors import InvalidInput
+from core.model.jobs import Job
+from core.model.jobs import Spec as JobSpec
 from core.model.objects import Meta, OwnerReference, Value
 from core.model.pods import ClaimSource, Pod, Volume
 from core.model.storage import ClaimSpec, PersistentVolumeClaim
@@ -50,6 +53,7 @@ class Workload:
     name: str
     pods: list[Pod]
     claims: list[PersistentVolumeClaim]
+    job: Job | None = None
 
 
 def is_workload(item: Json) -> bool:
@@ -71,11 +75,18 @@ def read_workload(item: Json, default_namespace: str) -> Workload:
         return Workload(kind, namespace, name, [Pod(meta, template.spec)], [])
 
     count = min(spec.parallelism, spec.completions) if kind.endswith("Job") else spec.replicas
-    owner = OwnerReference(item.get("apiVersion", ""), kind, name, f"new {kind} {name}", True)
+    owner = OwnerReference(
+        item.get("apiVersion", ""), kind.removeprefix("Cron"), name, f"new {kind} {name}", True
+    )
     labels = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), name)
     meta = replace(meta, owner_references=(owner,))
     meta = replace(meta, labels=labels | meta.labels) if kind == "Job" else meta
-    workload = Workload(kind, namespace, name, [], [])
+    job = None
+    if kind.endswith("Job"):
+        said = (whole.spec.job_template or whole).metadata
+        meta = replace(meta, annotations=meta.annotations | handed_down(said, meta))
+        job = Job(Meta(name, namespace, owner.uid), JobSpec(count))
+    workload = Workload(kind, namespace, name, [], [], job)
     for number in range(0 if spec.suspend or whole.spec.suspend else count):
         pod_name, volumes = f"{name}-{number}", template.spec.volumes
         for each in spec.volume_claim_templates:

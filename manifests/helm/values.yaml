@@ -16,6 +16,11 @@ settings: {}
 # Also render the Namespace, as install.yaml does. With helm install, use --create-namespace.
 renderNamespace: false
 
+# Install a PodGroup resource definition, unless the cluster has one. Uninstalling leaves it.
+podGroups:
+  volcano: false
+  schedulerPlugins: false
+
 # The webhook's TLS certificate. By default it makes and renews its own.
 certificates:
   # Have cert-manager issue it. An empty issuerRef means a self-signed Issuer from this chart.

@@ -51,6 +51,14 @@ def requests_by(account, folder):
     return found
 
 
+def count_requests(folder, resource):
+    """The finished requests of any ServiceAccount, leaving watches aside."""
+    lines = (line for log in folder.glob("*.log") for line in log.read_text().split("\n"))
+    return sum(
+        f'"resource":"{resource}"' in line and '"verb":"watch"' not in line for line in lines
+    )
+
+
 def needless(grants, requests):
     """The grants whose removal would have refused no request."""
     needed = set()

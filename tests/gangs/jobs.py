@@ -4,6 +4,7 @@ import json
 
 from core.model import keys
 from core.model.actions import Notify
+from tests.builders import metadata
 from tests.queues.trees import member
 
 HARD = "placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard"
@@ -60,6 +61,16 @@ def of_job(name, **meta):
     """The metadata of a pod that a Job made."""
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": name, "controller": True}
     return {"ownerReferences": [owner], **meta}
+
+
+def job_object(name, parallelism, completions=None, **status):
+    """The Job of `of_job`, for the engine."""
+    return {
+        "kind": "Job",
+        "metadata": metadata(name, "default", uid=name),
+        "spec": {"parallelism": parallelism, "completions": completions},
+        "status": status,
+    }
 
 
 def running(world):

@@ -8,8 +8,21 @@ import pytest
 from core.model import keys
 from core.model.actions import Bind, Notify
 from core.model.events import BindRejected
+from core.model.quantity import parse_millis
 from tests.builders import node
-from tests.gangs.jobs import HARD, SOFT, gang_member, group, pass_time, placeholders, running
+from tests.gangs.groups import PLUGINS, VOLCANO, group_member, pod_group
+from tests.gangs.jobs import (
+    HARD,
+    SOFT,
+    gang_member,
+    group,
+    job_object,
+    of_job,
+    pass_time,
+    placeholders,
+)
+from tests.gangs.test_topology import RACK
+from tests.preemption.scenes import annotated
 from tests.queues.trees import configure, member
 from tests.world import World
 
@@ -39,21 +52,25 @@ class LaggingWorld(World):
 
 def task_group(pod):
     meta = pod["metadata"]
-    return meta["labels"][keys.APP_ID], meta["annotations"].get(keys.TASK_GROUP_NAME)
+    return meta["labels"][keys.APP_ID], meta["annotations"].get(keys.TASK_GROUP_NAME, "members")
 
 
 class History:
-    def __init__(self, seed):
+    def __init__(self, seed, *, is_mixed):
+        """A mixed one has every dialect, and gangs with a topology."""
+        self.is_mixed, self.confined = is_mixed, set()
         self.random = random = Random(seed)
         self.world = LaggingWorld(random)
-        self.minimums, self.unborn = {}, []
+        self.minimums, self.unborn, self.declared = {}, [], set()
         guarantee = random.choice(("", "guaranteed: {vcore: 6}"))
         configure(
             self.world,
             "name: a, resources: {max: {vcore: 9}}",
             f"name: b, resources: {{{guarantee}}}",
         )
-        self.world.add(node("n0", cpu=6), node("n1", cpu=4))
+        self.world.add(node("n0", cpu=6, labels={RACK: "a"}), node("n1", cpu=4, labels={RACK: "b"}))
+        if is_mixed:
+            self.world.add(node("n2", cpu=3, labels={RACK: "b"}))
 
     def submit(self, serial):
         random, app = self.random, f"app{serial}"
@@ -66,9 +83,31 @@ class History:
             for n, (size, cpu) in enumerate(sizes)
             for i in range(size + random.randint(0, 1))
         ]
+        if self.is_mixed and (dialect := random.choice((VOLCANO, PLUGINS, "Job", None))):
+            pods = self.declare(app, queue, dialect, *sizes[0])
+        wishes = (keys.TOPOLOGY_REQUIRED, keys.TOPOLOGY_PREFERRED, None)
+        if self.is_mixed and (wish := random.choice(wishes)):
+            pods = [annotated(pod, {wish: RACK}) for pod in pods]
+            self.confined |= {app} if wish == keys.TOPOLOGY_REQUIRED else set()
         present = random.choice((1, len(pods), len(pods)))
         self.world.add(*pods[:present])
         self.unborn += pods[present:]
+
+    def declare(self, app, queue, dialect, size, cpu):
+        """The object comes first or later. Gives the pods."""
+        random, self.minimums[app] = self.random, Counter(members=size)
+        names = [f"{app}-{number}" for number in range(size + random.randint(0, 1))]
+        if dialect == "Job":
+            declaration = job_object(app, size)
+            pods = [member(name, queue, cpu=cpu, meta=of_job(app)) for name in names]
+            pods = [annotated(pod, {keys.GANG: "true"}) for pod in pods]
+        else:
+            total = random.choice((0, size, len(names))) * cpu
+            declaration = pod_group(app, size, dialect, cpu=total, scheduleTimeoutSeconds=60)
+            pods = [group_member(name, dialect, queue, app=app, cpu=cpu) for name in names]
+        self.declared.add(app)
+        (self.world.add if random.random() < 0.8 else self.unborn.append)(declaration)
+        return pods
 
     def step(self, serial):
         world, random = self.world, self.random
@@ -108,8 +147,10 @@ class History:
                 freed.add(action.regarding.metadata.labels[keys.APP_ID])
             elif isinstance(action, Bind):
                 meta = action.pod.metadata
-                app, name = meta.labels[keys.APP_ID], meta.annotations.get(keys.TASK_GROUP_NAME)
-                if name and app not in freed:
+                app, name = task_group(
+                    {"metadata": {"labels": meta.labels, "annotations": meta.annotations}}
+                )
+                if app in self.declared or (app in self.minimums and app not in freed):
                     starts[app, action.annotations[keys.GANG_START]].append((name, meta.name))
         live = {pod["metadata"]["name"]: pod for pod in self.world.live()}
         for (app, start), binds in starts.items():
@@ -131,10 +172,21 @@ class History:
         used = Counter()
         for pod in self.world.live():
             if name := pod["spec"].get("nodeName"):
-                cpu = int(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
+                cpu = (
+                    parse_millis(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
+                    / 1000
+                )
                 used.update({name: cpu, pod["metadata"]["annotations"][keys.BOUND_QUEUE]: cpu})
-        assert not used - Counter({"n0": 6, "n1": 4, "root.a": 9, "root.b": 10})
+        assert not used - Counter({"n0": 6, "n1": 4, "n2": 3, "root.a": 9, "root.b": 13})
         assert self.world.engine.audit() == []
+
+    def check_domains(self):
+        """Whatever the engine counts as staying, at least. A deletion may still be in flight."""
+        racks = defaultdict(set)
+        for pod in self.world.engine.view().pods.values():
+            if pod.node and not pod.is_leaving and pod.application in self.confined:
+                racks[pod.application].add(pod.node == "n0")
+        assert all(len(each) == 1 for each in racks.values()), racks
 
     def check_placeholders(self):
         """At rest, each stands for a member that is missing from a gang that still waits."""
@@ -144,16 +196,18 @@ class History:
         real = Counter(task_group(pod) for pod in live if pod["metadata"]["name"] not in spares)
         for (app, name), count in Counter(task_group(self.world.get(n)) for n in spares).items():
             assert any(app == other for other, _ in real)
-            assert count <= self.minimums[app][name] - real[app, name]
+            assert app in self.declared or count <= self.minimums[app][name] - real[app, name]
 
 
+@pytest.mark.parametrize("is_mixed", [False, True])
 @pytest.mark.parametrize("seed", range(40))
-def test_starts_are_whole_and_nothing_leaks(seed):
-    history = History(seed)
+def test_starts_are_whole_and_nothing_leaks(seed, is_mixed):
+    history = History(seed, is_mixed=is_mixed)
     world = history.world
     for serial in range(60):
         history.step(serial)
         history.check_room()
+        history.check_domains()
     world.lags = False
     world.land()
     pass_time(world, 4000)
@@ -162,10 +216,16 @@ def test_starts_are_whole_and_nothing_leaks(seed):
 
     # With room and quota for all, no pod is left asleep.
     configure(world, "name: a", "name: b")
-    world.add(node("vast", cpu=1000, pods=1000))
-    pass_time(world, 200)
+    world.add(*(node(f"vast-{r}", cpu=1000, pods=1000, labels={RACK: r}) for r in "ab"))
+    world.add(*(each for each in history.unborn if each["kind"] != "Pod"))
+    # A group that has only just come may hold its reserve until the timeout.
+    pass_time(world, 1000 if is_mixed else 200)
     assert placeholders(world) == {}
-    assert running(world) == sorted(pod["metadata"]["name"] for pod in world.live())
+    present = Counter(task_group(pod)[0] for pod in world.live())
+    for pod in world.live():
+        app = task_group(pod)[0]
+        is_short = app in history.declared and present[app] < history.minimums[app].total()
+        assert pod["spec"].get("nodeName") or is_short, world.says(pod["metadata"]["name"])
 
     for pod in world.pods():
         world.delete(pod["metadata"]["name"])

@@ -18,7 +18,16 @@ from tests.builders import (
     taint,
     volume,
 )
-from tests.gangs.jobs import gang, gang_member, group, of_job, pass_time, placeholders, running
+from tests.gangs.jobs import (
+    gang,
+    gang_member,
+    group,
+    job_object,
+    of_job,
+    pass_time,
+    placeholders,
+    running,
+)
 from tests.queues.trees import configure, member
 from tests.world import World
 
@@ -139,14 +148,17 @@ def test_a_gang_that_has_lost_every_member_starts_whole_again(world):
     assert running(world) == ["urgent"]
 
 
-def test_the_last_wave_of_a_job_starts_whole_without_placeholders(world):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_the_last_wave_of_a_job_starts_whole_without_placeholders(world, restarts):
     pods = gang("job", 3, present=5, meta=of_job("job"))
     world.add(node("a", cpu="3"), *pods[:3])
     for name in running(world):
         world.delete(name)
     world.add(member("other", cpu="2"))
     world.settle()
-    world.add(*pods[3:])
+    world.add(job_object("job", 3, 5, succeeded=3), *pods[3:])
+    if restarts:
+        world.restart()
     pass_time(world, 10)
     assert running(world) == ["other"]
     world.delete("other")
@@ -154,15 +166,17 @@ def test_the_last_wave_of_a_job_starts_whole_without_placeholders(world):
     assert world.done(Create) == []
 
 
-def test_replacements_for_deleted_members_are_no_last_wave(world):
+@pytest.mark.parametrize(
+    ("completions", "status"), [(3, {"failed": 3}), (3, {}), (5, {"succeeded": 1, "failed": 2})]
+)
+def test_replacements_for_failed_or_deleted_members_are_no_last_wave(world, completions, status):
     pods = gang("job", 3, present=4, meta=of_job("job"))
-    world.add(node("a", cpu="3"), *pods[:3])
+    world.add(node("a", cpu="3"), job_object("job", 3, completions, **status), *pods[:3])
+    # The watch drops a pod that has ended, and does not say how.
     for name in running(world):
-        world.patch(name, {"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}})
-    world.delete("job-0")
+        world.delete(name)
     world.add(pods[3])
     pass_time(world, 10)
-    assert world.node_of("job-3") is None
     assert len(placeholders(world)) == 2
 
 

@@ -7,6 +7,8 @@ import yaml
 
 from core.config.settings import Settings
 from core.engine.engine import WATCHED
+from core.kube.extensions import Definition
+from core.model.dialects import POD_GROUPS
 from tests.builders import HOST, ZONE
 from tests.manifests.chart import CHART, INSTALL_YAML, HelmError, helm, render_install_yaml
 
@@ -47,7 +49,7 @@ def test_the_scheduler_has_a_standby(defaults):
 def test_scheduler_may_watch_exactly_the_kinds_that_the_engine_reads(defaults):
     rules = defaults["ClusterRole", "corral-scheduler"]["rules"]
     watchable = {kind for rule in rules if "watch" in rule["verbs"] for kind in rule["resources"]}
-    assert watchable == {kind.PLURAL for kind in WATCHED}
+    assert watchable == {kind.PLURAL for kind in (*WATCHED, *POD_GROUPS, Definition)}
 
 
 @pytest.mark.parametrize("name", ["corral-scheduler", "corral-webhook"])

@@ -7,6 +7,7 @@ import yaml
 
 from core.engine.engine import WATCHED
 from core.model import keys
+from core.model.dialects import POD_GROUPS
 from core.model.errors import InvalidInput
 from core.model.objects import Meta
 from core.simulate.manifests import KINDS, kind_named, text_of
@@ -52,9 +53,9 @@ def test_the_last_good_settings_are_kept_behind_a_bad_file(world):
 
 
 def test_every_watched_kind_is_saved_and_known_by_its_name():
-    objects = [kind(Meta("a", "b", "c")) for kind in WATCHED]
+    objects = [kind(Meta("a", "b", "c")) for kind in (*WATCHED, *POD_GROUPS)]
     assert reloaded(Snapshot(0, objects)).objects == objects
-    assert len(KINDS) == len(WATCHED) + 1
+    assert len(KINDS) == len(objects) + 1
     assert all(kind_named(kind.API_VERSION, kind.__name__) is kind for kind in WATCHED[:6])
 
 

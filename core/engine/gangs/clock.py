@@ -37,9 +37,9 @@ class Clock:
         return not is_nominated
 
     def stop(self, gang: Gang) -> None:
-        """A deadline that has freed a soft gang stays on record."""
+        """A deadline that has had its effect stays on record."""
         self._timers.cancel((self, gang))
-        if gang.timekeeper and not gang.is_loose:
+        if gang.timekeeper and not (gang.is_loose or gang.is_bare):
             self._write(gang.timekeeper, None)
         gang.deadline = gang.timekeeper = None
 

@@ -6,6 +6,7 @@ from heapq import nsmallest
 
 from core.engine.choosing import choose_node
 from core.engine.gangs.clock import Clock
+from core.engine.gangs.declared import find
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.orders import Orders
 from core.engine.gangs.record import seniority
@@ -14,6 +15,8 @@ from core.engine.packing import over_quota
 from core.engine.preemption.laws import between_queues
 from core.engine.removals import Removals
 from core.engine.workbench import Workbench
+from core.model.dialects import job_reference
+from core.model.jobs import Job
 from core.model.reasons import Reason, Refusal
 from core.model.resources import add_to
 from core.model.tracked import Party, Precedence, TrackedPod
@@ -42,22 +45,33 @@ class Forming:
             self._timers.after(QUIET_SECONDS, (gang, "quiet"), partial(self._go_quiet, gang))
 
     def review(self, gang: Gang) -> None:
-        if self._clock.has_run_out(gang):
+        assert gang.spec
+        if not gang.spec.has_sizes:
+            # A timeout would only take away its placeholders, and it has none.
+            self._clock.stop(gang)
+        elif self._clock.has_run_out(gang):
             self._time_out(gang)
             return
         if not gang.is_overdue and (gang, "silent") not in self._timers:
             self._timers.after(_SILENT_SECONDS, (gang, "silent"), partial(self._speak_up, gang))
         self._drop_surplus(gang)
-        if not (missing := gang.missing()):
+        gang.is_last_wave = gang.is_quiet and self._is_last_wave(gang)
+        if (
+            (missing := gang.missing())
+            and not gang.is_quiet
+            and (gang, "quiet") not in self._timers
+        ):
+            self.wait_for_more(gang)
+        if not missing:
             self._orders.stop(gang)
             self._line_up(gang, self._starters(gang))
+        elif not gang.spec.has_sizes:
+            self._orders.stop(gang)
+            self._line_up(gang, None)
         elif not gang.is_quiet or gang in self._orders:
-            if not gang.is_quiet and (gang, "quiet") not in self._timers:
-                self.wait_for_more(gang)
             self._line_up(gang, None)
             self._orders.top_up(gang, missing)
         else:
-            gang.is_last_wave = bool(gang.veteran) and gang.veteran == gang.controller
             self._line_up(gang, self._starters(gang))
 
     def take_turn(self, gang: Gang, pod: TrackedPod) -> bool:
@@ -117,6 +131,15 @@ class Forming:
         for pod in gang.waiting():
             self._bench.requeue(pod)
 
+    def _is_last_wave(self, gang: Gang) -> bool:
+        """Whether its Job has had successes, and so has made all the pods that it is going to."""
+        assert gang.originator
+        reference = job_reference(gang.originator.pod.metadata)
+        job = find(self._bench.books.cluster, reference) if reference else None
+        if not isinstance(job, Job) or not job.succeeded:
+            return False
+        return job.wave <= sum(len(roll.waiting) for roll in gang.rolls.values())
+
     def _starters(self, gang: Gang) -> Party:
         """The oldest of each group. Placeholders come first, to be bound before any driver runs."""
         assert gang.spec
@@ -168,7 +191,7 @@ class Forming:
 
     def _start_clock(self, gang: Gang, party: Party) -> None:
         """It runs from when the gang is within quota and one member would fit."""
-        if gang.deadline is not None:
+        if gang.deadline is not None or not (gang.spec and gang.spec.has_sizes):
             return
         kinds = {pod.shape: pod for pod in party.members}.values()
         fits = (not isinstance(choose_node(self._bench.books, pod), Refusal) for pod in kinds)
@@ -182,7 +205,7 @@ class Forming:
 
     def _time_out(self, gang: Gang) -> None:
         if gang.has_holders or not over_quota(self._bench.books, self._starters(gang)):
-            gang.is_loose = True
+            gang.is_loose, gang.is_bare = not gang.reference, bool(gang.reference)
             time_out(self._bench, self._removals, gang)
         self.stop(gang)
         self._touch(gang)

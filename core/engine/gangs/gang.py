@@ -7,12 +7,13 @@ Pods that are on their way out are no members.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from core.engine.gangs.record import Start
 from core.model import keys
 from core.model.applications import is_generated
+from core.model.dialects import Reference, reference_in
 from core.model.gangs import GangSpec
 from core.model.placeholders import is_placeholder
 from core.model.topology import FOR_A_POD_SET, PodSet, topology_in
@@ -20,8 +21,10 @@ from core.model.tracked import Party, Precedence, TrackedPod
 
 # Dicts serve as ordered sets.
 Pods = dict[TrackedPod, None]
-# The namespace, and the application's id or else the UID of the pods' controller.
+# The namespace, and the application's id, the UID of the pods' controller or a group's name.
 Key = tuple[str, str]
+# The task group of a declared gang's pods, unless their task has a minimum of its own.
+MEMBERS = "members"
 
 
 @dataclass(slots=True)
@@ -49,15 +52,17 @@ class Gang:
         self.declarers: Pods = {}
         self.spec: GangSpec | None = None
         self.flaw = ""
-        # The controller whose gang has already had its start, so that its last pods need none.
-        self.veteran = ""
+        # The object that declares it, if its pods do not, and the tasks that this names.
+        self.reference: Reference | None = None
+        self.tasks: Collection[str] = ()
         self._parties: dict[tuple[str, Precedence], Party] = {}
         self.reset()
 
     def reset(self) -> None:
         """Back to forming."""
         self.start: Start | None = None
-        self.is_loose = False
+        # After a timeout: its pods are placed singly, or it goes without placeholders.
+        self.is_loose = self.is_bare = False
         # While it forms: the pods that would start, and how long it has waited for what.
         self.starters: Party | None = None
         self.is_quiet = self.is_overdue = self.is_last_wave = False
@@ -75,12 +80,6 @@ class Gang:
         return next(iter(self.declarers), None)
 
     @property
-    def controller(self) -> str:
-        """The UID of what made the originator, if anything did."""
-        owner = self.originator.pod.metadata.controller if self.originator else None
-        return owner.uid if owner else ""
-
-    @property
     def is_forming(self) -> bool:
         return self.spec is not None and self.start is None and not self.is_loose
 
@@ -92,17 +91,24 @@ class Gang:
     def has_real_members(self) -> bool:
         return any(roll.waiting or roll.placed for roll in self.rolls.values())
 
+    def group_of(self, pod: TrackedPod) -> str:
+        annotations = pod.pod.metadata.annotations
+        if self.reference is None:
+            return annotations.get(keys.TASK_GROUP_NAME, "")
+        task = annotations.get(keys.VOLCANO_TASK, MEMBERS)
+        return task if task in self.tasks else MEMBERS
+
     def enrol(self, pod: TrackedPod) -> None:
         """File a pod by what it is now."""
         self._sets.pop(pod, {}).pop(pod, None)
         meta = pod.pod.metadata
-        group = self.groups[pod] = group_of(pod)
+        group = self.groups[pod] = self.group_of(pod)
         roll = self.rolls[group]
         if is_placeholder(meta):
             pods = roll.placed_spares if pod.node else roll.waiting_spares
         else:
             pods = roll.placed if pod.node else roll.waiting
-            if keys.TASK_GROUPS in meta.annotations:
+            if self.reference or keys.TASK_GROUPS in meta.annotations:
                 self.declarers[pod] = None
             else:
                 self.declarers.pop(pod, None)
@@ -136,6 +142,17 @@ class Gang:
     def minimum(self, group: str) -> int:
         return self.spec.minimum(group) if self.spec and not self.is_loose else 0
 
+    def needed(self, pod: TrackedPod) -> int:
+        """Unless its group has more holders than this, the gang cannot spare that pod."""
+        group = self.groups[pod]
+        if not (self.spec and self.spec.is_declared and group in self.spec.groups):
+            return self.minimum(group)
+        # A declared gang's placeholders may stand for something beyond its members.
+        spares = self.rolls[group].placed_spares
+        return (
+            self.minimum(group) - self.spec.groups[group].extra + len(spares) * (pod not in spares)
+        )
+
     def missing(self) -> Counter[str]:
         """The members of each group for which there is neither a pod nor a placeholder."""
         missing: Counter[str] = Counter()
@@ -156,8 +173,11 @@ class Gang:
             yield from (*roll.waiting_spares, *roll.placed_spares)
 
 
-def group_of(pod: TrackedPod) -> str:
-    return pod.pod.metadata.annotations.get(keys.TASK_GROUP_NAME, "")
+def declared_key(reference: Reference) -> Key:
+    """No application has such an id, short of an annotation that spells it out."""
+    return reference.key.partition("/")[
+        0
+    ], f"{reference.kind.TITLE} {reference.uid or reference.name}"
 
 
 def gang_key(pod: TrackedPod) -> Key | None:
@@ -165,7 +185,8 @@ def gang_key(pod: TrackedPod) -> Key | None:
     meta = pod.pod.metadata
     annotations = meta.annotations
     if keys.TASK_GROUP_NAME not in annotations and keys.TASK_GROUPS not in annotations:
-        return None
+        reference = reference_in(meta)
+        return declared_key(reference) if reference and pod.queue and not pod.is_leaving else None
     if not pod.queue or pod.is_leaving:
         return None
     owner = meta.controller if is_generated(meta) else None

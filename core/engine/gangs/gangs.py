@@ -3,12 +3,16 @@
 A change only marks a gang. It is reviewed once a slice, so a burst of members costs one review.
 """
 
+from collections.abc import Collection
 from functools import partial
+from weakref import WeakValueDictionary
 
 from core.config.settings import Settings
+from core.engine.gangs.declared import absence, declared_spec, find
 from core.engine.gangs.forming import Forming
-from core.engine.gangs.gang import Gang, Key, gang_key, gang_name, group_of
+from core.engine.gangs.gang import Gang, Key, declared_key, gang_key, gang_name
 from core.engine.gangs.orders import Orders
+from core.engine.gangs.phases import Phases
 from core.engine.gangs.record import recorded_deadline
 from core.engine.gangs.running import Running
 from core.engine.gangs.swaps import Swaps
@@ -16,8 +20,11 @@ from core.engine.membership import COMPLETING_SECONDS
 from core.engine.packing import over_quota
 from core.engine.removals import Removals
 from core.engine.workbench import Workbench
+from core.model.dialects import Reference, job_reference, reference_in
 from core.model.errors import InvalidInput
-from core.model.gangs import gang_spec
+from core.model.gangs import GangSpec, gang_spec
+from core.model.groups import Group
+from core.model.jobs import Job
 from core.model.placeholders import is_placeholder
 from core.model.reasons import Reason, Refusal
 from core.model.topology import PodSet
@@ -32,26 +39,41 @@ class Gangs:
         self._removals = removals
         self._by_key: dict[Key, Gang] = {}
         self._stale: dict[Gang, None] = {}
+        # The forming gang, if any, whose originator each Job made.
+        self._by_job: WeakValueDictionary[Reference, Gang] = WeakValueDictionary()
         self._is_dormant = False
         self._settings = Settings()
         self.orders = Orders(bench, removals, self.touch)
         self.swaps = Swaps(bench, removals, self.update)
+        self.phases = Phases(bench, lambda reference: self._by_key.get(declared_key(reference)))
         self._forming = Forming(bench, removals, self.orders, self.touch)
         self._running = Running(bench, removals, self.touch)
 
     @property
     def is_stale(self) -> bool:
-        return bool(self._stale)
+        return bool(self._stale) or self.phases.is_stale
 
     def configure(self, settings: Settings) -> None:
         if settings.gangs_disabled != self._settings.gangs_disabled:
             self._touch_all()
-        self._settings = self.orders.settings = settings
+        self._settings = self.orders.settings = self.phases.settings = settings
+        self.phases.touch_all()
 
     def set_dormant(self, *, dormant: bool) -> None:
         """Dormant gangs are followed and not reviewed, so they wake as after a restart."""
-        self._is_dormant = dormant
+        self._is_dormant = self.phases.is_dormant = dormant
         self._touch_all()
+        self.phases.touch_all()
+
+    def group_changed(self, group: Group) -> None:
+        """A PodGroup or a Job came, changed or went."""
+        meta = group.metadata
+        reference = Reference(type(group), meta.key, meta.uid if isinstance(group, Job) else "")
+        self.phases.touch(reference)
+        if gang := self._by_key.get(declared_key(reference)):
+            self.touch(gang)
+        if (gang := self._by_job.get(reference)) and gang.is_forming:
+            self.touch(gang)
 
     def touch(self, gang: Gang) -> None:
         if not self._is_dormant:
@@ -63,14 +85,14 @@ class Gangs:
         """Call it when a pod has changed, or has got or lost its node, before it is queued."""
         key = None if pod in self.swaps else gang_key(pod)
         gang = self.of.get(pod)
-        if gang and (gang.key != key or gang.groups[pod] != group_of(pod)):
+        if gang and (gang.key != key or gang.groups[pod] != gang.group_of(pod)):
             self._strike(pod, gang)
             gang = None
         if key is None:
             return
         if gang is None:
             gang = self.of[pod] = self._gang_for(key, pod)
-            pod.party = gang.party(group_of(pod))
+            pod.party = gang.party(gang.group_of(pod))
             if is_placeholder(pod.pod.metadata):
                 self.orders.arrived(gang, pod)
             elif not pod.node:
@@ -96,6 +118,7 @@ class Gangs:
             gang = next(iter(self._stale))
             del self._stale[gang]
             self._review(gang)
+        self.phases.review()
 
     def intervene(self, pod: TrackedPod) -> bool:
         """Take a member's turn if it is not simply to be placed. Says whether it did."""
@@ -129,8 +152,7 @@ class Gangs:
         """Why a member that is not among its gang's starters waits."""
         gang = self.of[pod]
         if gang.flaw:
-            message = f"The definition of gang {gang.name} is invalid. {gang.flaw}."
-            return Refusal(Reason.WAITING_FOR_GANG, message)
+            return Refusal(Reason.WAITING_FOR_GANG, gang.flaw)
         return self._forming.objection(gang)
 
     def refused(self, pod: TrackedPod, refusal: Refusal) -> None:
@@ -162,8 +184,11 @@ class Gangs:
     def _gang_for(self, key: Key, pod: TrackedPod) -> Gang:
         if key not in self._by_key:
             self._by_key[key] = Gang(key, gang_name(pod))
-        self._bench.timers.cancel(self._by_key[key])
-        return self._by_key[key]
+        self._bench.timers.cancel(gang := self._by_key[key])
+        # After a restart, a placeholder may be seen before any pod that names the group.
+        if not gang.reference and (reference := reference_in(pod.pod.metadata)):
+            gang.reference, gang.name = reference, reference.name
+        return gang
 
     def _strike(self, pod: TrackedPod, gang: Gang) -> None:
         del self.of[pod]
@@ -175,9 +200,6 @@ class Gangs:
         if not pod.is_leaving:
             # Something that deletes placeholders at once must not be raced.
             self._forming.wait_for_more(gang)
-        elif not is_placeholder(pod.pod.metadata):
-            # It was deleted and did not finish, so the pods that follow are no last wave.
-            gang.veteran = ""
         self.touch(gang)
 
     def _assign(self, pod: TrackedPod, pod_set: PodSet | None) -> bool:
@@ -196,11 +218,15 @@ class Gangs:
             self._forming.stop(gang)
         if gang.start:
             self._running.review(gang)
-            if not gang.start and not gang.originator:
-                gang.spec = None
+            if not gang.start:
+                self._read_definition(gang)
+        if gang.reference:
+            self.phases.touch(gang.reference)
         if not gang.has_real_members:
             self._end(gang)
         elif gang.is_forming:
+            if gang.originator and (job := job_reference(gang.originator.pod.metadata)):
+                self._by_job[job] = gang
             self._forming.review(gang)
         elif not gang.start:
             for spare in list(gang.spares()):
@@ -212,7 +238,7 @@ class Gangs:
             gang.spec = None
         elif originator := gang.originator:
             try:
-                gang.spec = gang_spec(originator.pod.metadata)
+                gang.spec = self._spec_of(gang, originator)
             except InvalidInput as error:
                 # Work that already runs, perhaps from before Corral, is not held up.
                 if not originator.node:
@@ -225,6 +251,27 @@ class Gangs:
             for pod in gang.groups if before or gang.spec else ():
                 if self._assign(pod, gang.pod_set(pod)) and not pod.node:
                     self._bench.requeue(pod)
+
+    def _spec_of(self, gang: Gang, originator: TrackedPod) -> GangSpec | None:
+        """Raises `InvalidInput`, with all that its pods are to say."""
+        group = None
+        if gang.reference and not (group := find(self._bench.books.cluster, gang.reference)):
+            raise InvalidInput(absence(gang.reference))
+        try:
+            if group is None:
+                return gang_spec(originator.pod.metadata)
+            declaration = group.declaration()
+            if declaration.tasks.keys() != set(gang.tasks):
+                self._regroup(gang, declaration.tasks)
+            return declared_spec(gang, group, declaration)
+        except InvalidInput as error:
+            raise InvalidInput(f"The definition of gang {gang.name} is invalid. {error}.") from None
+
+    def _regroup(self, gang: Gang, tasks: Collection[str]) -> None:
+        gang.tasks = tasks
+        for pod in list(gang.groups):
+            gang.enrol(pod)
+            self._assign(pod, gang.pod_set(pod))
 
     def _end(self, gang: Gang) -> None:
         for spare in list(gang.spares()):

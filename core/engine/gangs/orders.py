@@ -11,13 +11,13 @@ from functools import partial
 from itertools import count
 
 from core.config.settings import Settings
+from core.engine.gangs.declared import queue_wanted
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.timeouts import report
 from core.engine.removals import Removals
 from core.engine.workbench import Workbench
 from core.model import keys
 from core.model.actions import Create
-from core.model.applications import requested_queue
 from core.model.placeholders import Pause, placeholder, placeholder_name
 from core.model.resources import Amounts, add_to
 from core.model.tracked import Party, TrackedPod
@@ -140,7 +140,7 @@ class Orders:
         name = placeholder_name(gang.name, group, salt)
         marks = {
             keys.APP_ID: originator.application,
-            keys.QUEUE: requested_queue(meta),
+            keys.QUEUE: queue_wanted(self._bench.books.cluster, meta),
             keys.USER_INFO: format_user(self._bench.books.ledger.application_of[originator].user),
             keys.GANG_OF: gang.key[1],
         }

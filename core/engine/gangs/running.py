@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
 
-from core.engine.gangs.gang import Gang, group_of
+from core.engine.gangs.gang import Gang
 from core.engine.gangs.record import LAST_TRY_SECONDS, Start, recorded_start, seniority
 from core.engine.gangs.timeouts import report, time_out
 from core.engine.removals import Removals
@@ -34,7 +34,6 @@ class Running:
                 last[group] = max(last.get(group, (0, "")), seniority(meta))
         gang.expires_at = self._bench.timers.now + gang.spec.timeout_seconds
         gang.start = Start(gang.expires_at, any(gang.spares()), last)
-        gang.veteran = gang.controller
         if gang.start.has_placeholders:
             report(self._bench, gang, "GangReservationComplete", f"Gang {gang.name} has its room.")
 
@@ -47,7 +46,6 @@ class Running:
         now, timeout = self._bench.timers.now, gang.spec.timeout_seconds
         starts = filter(None, (recorded_start(pod.pod.metadata) for pod in gang.holders()))
         if start := max(starts, key=lambda each: each.deadline, default=None):
-            gang.veteran = gang.controller
             gang.owed = dict.fromkeys(self._left_behind(gang, start))
         elif any(roll.placed for roll in gang.rolls.values()):
             # YuniKorn records nothing, but binds no real pod before the gang is whole.
@@ -59,7 +57,7 @@ class Running:
 
     def joined(self, gang: Gang, pod: TrackedPod) -> None:
         """Creation times are whole seconds, so a restart could take a latecomer for a starter."""
-        if gang.start and gang.start.includes(group_of(pod), pod.pod.metadata):
+        if gang.start and gang.start.includes(gang.group_of(pod), pod.pod.metadata):
             pod.notes |= gang.start.annotations()
 
     def review(self, gang: Gang) -> None:

@@ -38,7 +38,7 @@ class Swaps:
     def take_turn(self, gang: Gang, pod: TrackedPod) -> bool:
         """Says whether the pod now waits for a placeholder to go."""
         if not pod.replaces and not pod.awaits and not is_placeholder(pod.pod.metadata):
-            if gang.rolls[gang.groups[pod]].placed_spares:
+            if gang.rolls[gang.groups[pod]].placed_spares and not gang.reference:
                 self._report_mismatch(gang, pod)
             if spares := self.spares_for(gang, pod):
                 spare, *others = spares

@@ -9,22 +9,27 @@ FAILED = "ResourceReservationTimeout"
 
 
 def time_out(bench: Workbench, removals: Removals, gang: Gang) -> None:
-    assert gang.spec
-    message = f"Gang {gang.name} did not start within {gang.spec.timeout_seconds:g} s"
-    message += "." if gang.spec.is_hard else ", so its pods are now placed one by one."
+    """A declared gang fails no pod: it lets go of what it holds, and waits for another start."""
+    spec = gang.spec
+    assert spec
+    message = f"Gang {gang.name} did not start within {spec.timeout_seconds:g} s"
+    if spec.is_hard or (spec.is_declared and gang.start):
+        message += "."
+    elif spec.is_declared:
+        message += ", so it now goes without placeholders."
+    else:
+        message += ", so its pods are now placed one by one."
     report(bench, gang, "GangSchedulingFailed", message, warning=True)
-    bench.books.witness.gang_timed_out(list(gang.groups), is_hard=gang.spec.is_hard)
+    bench.books.witness.gang_timed_out(list(gang.groups), is_hard=spec.is_hard)
     for spare in list(gang.spares()):
         removals.delete(spare)
-    if gang.spec.is_hard:
-        gang.veteran = ""
-        # The originator goes last: it carries the deadline, should the scheduler restart now.
-        for pod in reversed(list(gang.groups)):
-            if pod.node:
-                removals.delete(pod)
-                bench.actions.append(Notify(pod.pod, FAILED, "Releasing", message, warning=True))
-            else:
-                removals.fail(pod, FAILED, message)
+    # The originator goes last: it carries the deadline, should the scheduler restart now.
+    for pod in reversed(list(gang.groups)):
+        if pod.node and (spec.is_hard or spec.is_declared):
+            removals.delete(pod)
+            bench.actions.append(Notify(pod.pod, FAILED, "Releasing", message, warning=True))
+        elif spec.is_hard:
+            removals.fail(pod, FAILED, message)
 
 
 def report(bench: Workbench, gang: Gang, action: str, note: str, *, warning: bool = False) -> None:

@@ -110,7 +110,7 @@ class Toll:
         pods, rank, whole = [pod], base_rank(self._books.cluster, pod), None
         if (gang := self._gangs.get(pod)) and gang.spec and not gang.is_loose:
             group = gang.groups[pod]
-            is_needed = gang.rolls[group].holders - self._taken[gang, group] <= gang.minimum(group)
+            is_needed = gang.rolls[group].holders - self._taken[gang, group] <= gang.needed(pod)
             if pod is gang.originator and not pod.is_originator:
                 rank += ORIGINATOR
             if gang.spec.goes_whole and is_needed:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from core.config.partition import Terms
-from core.engine.gangs.gang import group_of
 from core.engine.membership import KEPT_FINISHED
 from core.engine.witness import Lap, Witness
 from core.model import keys
@@ -255,11 +254,12 @@ class Journal(Witness):
 
 
 def _is_rejected(pod: TrackedPod) -> bool:
-    return bool(pod.application and not pod.queue and pod.refusal)
+    return pod.refusal is not None and pod.refusal.reason is Reason.QUEUE_REJECTED
 
 
 def _placeholders_like(pod: TrackedPod, story: Story) -> Placeholders:
-    return story.placeholders.setdefault(group_of(pod), Placeholders(pod.request))
+    group = pod.pod.metadata.annotations[keys.TASK_GROUP_NAME]
+    return story.placeholders.setdefault(group, Placeholders(pod.request))
 
 
 def _kind_of(queue: Queue) -> Detail:

@@ -32,8 +32,9 @@ spec.schedulerName in {{ toJson .Values.schedulerNames }}
 {{/* The next two compare the metadata `new` and `old`. This one: the user, application or queue. */}}
 {{- define "corral.filingDiffers" -}}
 ["yunikorn.apache.org/app-id", "applicationId", "spark-app-selector",
-"yunikorn.apache.org/queue", "queue"].exists(k, new.?labels[?k] != old.?labels[?k])
+"yunikorn.apache.org/queue", "queue", "volcano.sh/queue-name"].exists(k, new.?labels[?k] != old.?labels[?k])
 || ["yunikorn.apache.org/app-id", "yunikorn.apache.org/queue",
+"volcano.sh/queue-name", "scheduling.volcano.sh/queue-name", "scheduling.k8s.io/group-name",
 "yunikorn.apache.org/user.info"].exists(k, new.?annotations[?k] != old.?annotations[?k])
 {{- end }}
 

@@ -12,6 +12,25 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # For how many pods a gang's Job runs at once.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  # To notice when PodGroups come to be served.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [podgroups.scheduling.volcano.sh, podgroups.scheduling.x-k8s.io]
+    verbs: [list, watch]
+  # Patched for the status, which has no subresource here.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
   # To learn whether a bind that got no answer has landed.
   - apiGroups: [""]
     resources: [pods]
