@@ -5,7 +5,7 @@ from collections import defaultdict
 from core.config.partition import ROOT, Partition
 from core.model.actions import Log
 from core.model.quantity import format_amount
-from core.model.resources import Amounts, add_to
+from core.model.resources import Amounts, add_to, is_class_resource
 
 
 class GuaranteeAlarm:
@@ -21,6 +21,8 @@ class GuaranteeAlarm:
             self._partition, self._owed, self._short = partition, _owed(partition), set()
         before = self._short
         self._short = {name for name, owed in self._owed.items() if owed > capacity.get(name, 0)}
+        # A class's devices are counted only once some pod claims them.
+        self._short -= {name for name in self._short - capacity.keys() if is_class_resource(name)}
         return [self._warning(partition, name, capacity) for name in sorted(self._short - before)]
 
     def _warning(self, partition: Partition, name: str, capacity: Amounts) -> Log:

@@ -16,6 +16,7 @@ from core.model.resources import MAX_AMOUNT, Amounts, add_to
 from core.model.topology import PodSet
 from core.model.tracked import TrackedPod, by_kind
 from core.placement.columns import MISSING, Mask, Scores
+from core.placement.devices.slots import device_slots
 from core.placement.filters import FILTERS, pod_affinity, resources, spread, topology
 from core.placement.pod_sets import PodSets, domain_ids, totals
 
@@ -128,7 +129,8 @@ class Aims:
                     veto.keep_curable(nodes)
                 else:
                     nodes &= veto.allowed
-        most = 1 if pod.shape.host_ports else 2**32
+        most = device_slots(self._cluster, alike, emptied=self._may_wait)
+        most = np.minimum(most, 1) if pod.shape.host_ports else most
         return _Kind(pod.request, len(alike), np.where(nodes, most, 0.0))
 
     def _tries(self, *, prefer: bool) -> Iterator[dict[PodSet, Mask]]:

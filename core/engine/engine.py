@@ -31,6 +31,7 @@ from core.engine.waiting import WaitingRoom
 from core.engine.witness import Lap, Witness
 from core.model.actions import Action, Log
 from core.model.daemonsets import DaemonSet
+from core.model.devices import DEVICE_KINDS
 from core.model.disruption import PodDisruptionBudget, PriorityClass
 from core.model.events import (
     BindDelayed,
@@ -62,6 +63,7 @@ WATCHED: tuple[type[ApiObject], ...] = (
     PodDisruptionBudget,
     Node,
     *STORAGE_KINDS,
+    *DEVICE_KINDS,
     Pod,
 )
 
@@ -98,8 +100,8 @@ class Engine:
                 self._store(gone, None)
             case BindDelayed(uid, cause):
                 self._roster.bind_delayed(uid, cause)
-            case BindRejected(uid, cause):
-                self._roster.bind_rejected(uid, cause)
+            case BindRejected(uid, cause, is_bound):
+                self._roster.bind_rejected(uid, cause, is_bound=is_bound)
             case PatchRejected(target, cause):
                 self._roster.patch_rejected(target, cause)
             case CreateRejected(key, cause):
@@ -224,7 +226,8 @@ class Engine:
             self.witness.node_changed(old, subject if new else None)
             self._actions += node_news(old, subject) if new else ()
         self._cluster.put(type(subject), key, new)
-        self._roster.volumes.changed(type(subject), key)
+        for part in (self._roster.volumes, self._roster.claimants, self._roster.devices):
+            part.changed(type(subject), key)
         if isinstance(new, DaemonSet):
             self._books.moves += 1
         elif isinstance(new, Namespace):

@@ -20,6 +20,7 @@ from core.model.tracked import Party, TrackedPod, by_kind
 from core.placement.choice import curable_nodes, suitable_nodes
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
+from core.placement.devices.slots import SUPPLY, device_slots
 from core.placement.filters import volume_binding, volume_zone
 from core.placement.holds import Holds
 from core.placement.table import NodeTable, Row
@@ -35,7 +36,7 @@ class _Kind:
 
     pods: list[TrackedPod]
     suitable: Mask
-    # How many of them the suitable nodes have room for, reckoning with resources alone.
+    # How many of them the suitable nodes have room for, reckoning with resources and devices alone.
     slots: int
 
     @property
@@ -47,7 +48,7 @@ class _Kind:
 def _have_relations(alike: list[TrackedPod]) -> bool:
     shape = alike[0].shape
     terms, spread = shape.terms, shape.spec.topology_spread_constraints
-    storage = any(pod.storage for pod in alike)
+    storage = any(pod.storage or pod.devices for pod in alike)
     return bool(terms.near or terms.apart or spread or shape.host_ports or storage)
 
 
@@ -101,13 +102,12 @@ def _place(books: Books, trial: Trial, party: Party) -> Refusal | None:
             eviction_could_help=True,
             new_node_could_help=True,
             waits_for_room=True,
-            topics=frozenset((Node,)),
+            topics=frozenset((Node, *(SUPPLY if short.pods[0].devices else ()))),
         )
     elif not (refusal := _pack(books, trial, kinds)):
         return None
     could_fit = all(
-        room_for(books.cluster.table, kind.pods[0].request, kind.suitable, emptied=True)
-        >= len(kind.pods)
+        _slots(books.cluster, kind.pods, kind.suitable, emptied=True) >= len(kind.pods)
         for kind in kinds
     )
     return replace(
@@ -132,7 +132,7 @@ def _kinds(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[_Kind]:
     kinds = []
     for alike in by_kind(pods):
         shape, suitable = alike[0].shape, suitable_nodes(cluster, alike[0])
-        slots = 0 if shape.flaw else room_for(cluster.table, shape.request, suitable)
+        slots = 0 if shape.flaw else _slots(cluster, alike, suitable)
         kinds.append(_Kind(alike, suitable, slots))
     return sorted(kinds, key=_hardness)
 
@@ -149,13 +149,25 @@ def _split_by_volumes(cluster: Cluster, kind: _Kind) -> Iterator[_Kind]:
         by_nodes.setdefault((allowed & kind.suitable).tobytes(), []).append(pod)
     for nodes, pods in by_nodes.items():
         suitable = np.frombuffer(nodes, np.bool_)
-        yield _Kind(pods, suitable, room_for(cluster.table, pods[0].request, suitable))
+        yield _Kind(pods, suitable, _slots(cluster, pods, suitable))
 
 
-def room_for(table: NodeTable, request: Amounts, among: Mask, *, emptied: bool = False) -> int:
+def _slots(cluster: Cluster, alike: list[TrackedPod], among: Mask, *, emptied: bool = False) -> int:
+    most = device_slots(cluster, alike, emptied=emptied)
+    return room_for(cluster.table, alike[0].shape.request, among, emptied=emptied, most=most)
+
+
+def room_for(
+    table: NodeTable,
+    request: Amounts,
+    among: Mask,
+    *,
+    emptied: bool = False,
+    most: NDArray[np.int64] | int = 2**32,
+) -> int:
     room = table.allocatable if emptied else table.free
     each = np.minimum.reduce([room(name) // min(n, 2**62) for name, n in request.items()])
-    return int(np.minimum(each[among], 2**32).sum())
+    return int(np.minimum(each, most)[among].sum())
 
 
 def _pack(books: Books, trial: Trial, kinds: list[_Kind]) -> Refusal | None:
@@ -174,7 +186,7 @@ def _pack(books: Books, trial: Trial, kinds: list[_Kind]) -> Refusal | None:
             return None
         stuck = failure[0]
     # Members that want each other's company follow the first, which may have chosen badly.
-    for _ in range(_FRESH_STARTS if any(kind.pods[0].shape.terms.near for kind in kinds) else 0):
+    for _ in range(_FRESH_STARTS if any(_wants_company(kind.pods[0]) for kind in kinds) else 0):
         used = [pod.node for kind in kinds for pod in kind.pods if pod.node]
         untried[[books.cluster.table.by_name[node].index for node in used]] = False
         trial.undo(mark)
@@ -187,6 +199,10 @@ def _pack(books: Books, trial: Trial, kinds: list[_Kind]) -> Refusal | None:
         if _search(books, trial, order):
             return None
     return refusal
+
+
+def _wants_company(pod: TrackedPod) -> bool:
+    return bool(pod.shape.terms.near) or pod.may_share_devices
 
 
 def _greedily(

@@ -4,7 +4,8 @@
        ^                   |
        +---- back-off <----+ BindRejected
 
-A pod with unbound claims spends the first part of *binding* in `volumes.py`.
+A pod with unbound claims spends the first part of *binding* in `volumes.py`, and one with device
+claims the next in `devices/waits.py`.
 
 A pod takes room from `bind()` on: the watch may confirm it seconds later, and until then the next
 pod would be offered the same room. Whatever node the watch reports is accepted, ours or not.
@@ -15,6 +16,8 @@ from math import inf
 from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.daemons import Daemons
+from core.engine.devices.claimants import Claimants
+from core.engine.devices.waits import DeviceWaits
 from core.engine.gangs.gangs import Gangs
 from core.engine.membership import Membership, arrival_order
 from core.engine.preemption.evictions import Evictions
@@ -57,7 +60,7 @@ class Roster:
             waiting,
             timers,
             actions,
-            send=self._send,
+            send=self._send_with_devices,
             queue=self._queue,
             release=self._unseat,
         )
@@ -66,10 +69,12 @@ class Roster:
         self.gangs = Gangs(self.bench, self.removals)
         self.evictions = Evictions(self.bench, self.removals, self.gangs)
         self.quota_cuts = QuotaCuts(self.bench, self.evictions, self.gangs)
+        self.claimants = Claimants(books, self.gangs.of)
+        self.devices = DeviceWaits(self.bench, send=self._send, release=self._unseat)
 
     @property
     def is_stale(self) -> bool:
-        parts = (self.membership, self.gangs, self.quota_cuts, self.evictions)
+        parts = (self.membership, self.gangs, self.quota_cuts, self.evictions, self.claimants)
         return any(part.is_stale for part in parts)
 
     def set_dormant(self, *, dormant: bool) -> None:
@@ -80,7 +85,7 @@ class Roster:
         self.quota_cuts.touch(self._books.ledger.tree)
         for tracked in [each for each in self.pods.values() if not each.node and not dormant]:
             self._waiting.remind(tracked)
-            if _resume_claim(tracked) or tracked.claims:
+            if _resume_claim(tracked) or tracked.claims or tracked.devices:
                 self._requeue(tracked)
 
     def observe(self, pod: Pod) -> None:
@@ -113,6 +118,8 @@ class Roster:
             tracked.refusal = None
         if tracked.claims:
             self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
+        if tracked.devices:
+            self.devices.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
         if tracked.refusal is said:
             self._waiting.remind(tracked)
         if tracked.is_leaving and not tracked.node:
@@ -129,6 +136,9 @@ class Roster:
             if node := tracked.node:
                 self._books.release(tracked)
                 self.quota_cuts.moved(tracked)
+            if tracked.devices:
+                self.claimants.forget(tracked)
+                self.devices.forget(tracked, node)
             self.removals.forget(tracked)
             self.evictions.forget(tracked)
             self.gangs.forget(tracked, node)
@@ -159,6 +169,8 @@ class Roster:
             if self.membership.has_new_terms:
                 self.membership.has_new_terms = False
                 self._waiting.wake_all()
+        while self.claimants.is_stale:
+            self._refile(self.claimants.review())
 
     def _move(self, application: Application, bound: Pod) -> None:
         """The leader placed it under other settings, and its Binding's record wins."""
@@ -173,7 +185,8 @@ class Roster:
     def _refile(self, pods: list[TrackedPod]) -> None:
         for tracked in sorted(pods, key=lambda each: arrival_order(each.pod)):
             self._file(tracked, tracked.pod)
-            self.volumes.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
+            for waits in (self.volumes, self.devices):
+                waits.pod_changed(tracked, is_ours_to_place=self._is_ours_to_place(tracked))
 
     def bind(self, tracked: TrackedPod) -> None:
         """Send a pod to the node that it has just been charged to."""
@@ -183,8 +196,16 @@ class Roster:
         if tracked.party:
             self._timers.cancel(tracked)
             self.gangs.update(tracked)
+        if tracked.devices:
+            self.claimants.touch(tracked)
         if tracked.claims:
             self.volumes.begin(tracked)
+        else:
+            self._send_with_devices(tracked)
+
+    def _send_with_devices(self, tracked: TrackedPod) -> None:
+        if tracked.devices:
+            self.devices.begin(tracked)
         else:
             self._send(tracked)
 
@@ -196,10 +217,12 @@ class Roster:
         if (tracked := self.pods.get(uid)) and tracked.is_binding:
             self._report(tracked, cause)
 
-    def bind_rejected(self, uid: str, cause: str) -> None:
+    def bind_rejected(self, uid: str, cause: str, *, is_bound: bool) -> None:
         if (tracked := self.pods.get(uid)) and tracked.is_binding:
             self._report(tracked, cause)
             self._unseat(tracked)
+            if not is_bound:
+                self.devices.undo(tracked)
             seconds = min(2 ** min(tracked.rejected_binds, 8), _LONGEST_BACKOFF_SECONDS)
             tracked.rejected_binds += 1
             self._timers.after(seconds, tracked, lambda: self._queue(tracked))
@@ -216,12 +239,14 @@ class Roster:
         if isinstance(target, PodGroup):
             self.gangs.phases.rejected(target)
         self.volumes.patch_rejected(target, cause)
+        self.devices.patch_rejected(target, cause)
 
     def _unseat(self, tracked: TrackedPod) -> None:
         """It will not be bound there after all. A gang that started with it keeps the room."""
         if self.gangs.owes(tracked):
             tracked.awaits = Awaited(tracked.node, Purpose.CLAIM)
         self._books.release(tracked)
+        self.claimants.touch(tracked)
         self._hold_room(tracked, wanted=self._is_ours_to_place(tracked))
         self.gangs.update(tracked)
 
@@ -250,7 +275,9 @@ class Roster:
             self._books.release(tracked)
         if pod is not tracked.pod:
             tracked.pod, tracked.shape = pod, self._shapes.of(pod)
-        tracked.request = current_request(pod, tracked.shape)
+        if pod.spec.resource_claims:
+            self.claimants.file(tracked, is_ours=self.membership.is_ours(tracked))
+        tracked.request = current_request(pod, tracked.shape, tracked.claimed)
         self._mix.put(tracked)
         tracked.is_leaving |= bool(pod.metadata.deletion_timestamp)
         if not node and not pod.is_ready_to_place:
@@ -269,10 +296,15 @@ class Roster:
         self._books.witness.pod_changed(tracked, self._books.ledger.application_of.get(tracked))
 
     def _queue(self, tracked: TrackedPod) -> None:
+        if tracked.devices and tracked.application:
+            self.claimants.touch(tracked)
+            if not self.is_dormant:
+                self.devices.expect(tracked)
         if (
             tracked.queue
             and self._is_ours_to_place(tracked)
             and (not tracked.claims or self.is_dormant or self.volumes.admits(tracked))
+            and (not tracked.devices or self.is_dormant or self.devices.admits(tracked))
         ):
             self._waiting.add(tracked)
         self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place and not tracked.is_leaving)
@@ -314,6 +346,7 @@ def _counts_the_same(tracked: TrackedPod, pod: Pod) -> bool:
         old.metadata.labels != pod.metadata.labels
         or old.metadata.owner_references != pod.metadata.owner_references
         or bool(old.metadata.deletion_timestamp) != bool(pod.metadata.deletion_timestamp)
+        or old.status.resource_claim_statuses != pod.status.resource_claim_statuses
     ):
         return False
     if not pod.spec.node_name:
@@ -328,5 +361,5 @@ def _counts_the_same(tracked: TrackedPod, pod: Pod) -> bool:
         and old.spec.containers == pod.spec.containers
         and old.spec.init_containers == pod.spec.init_containers
         and old.spec.resources == pod.spec.resources
-        and tracked.request == current_request(pod, tracked.shape)
+        and tracked.request == current_request(pod, tracked.shape, tracked.claimed)
     )

@@ -66,6 +66,8 @@ class Turns:
         for each in pods:
             if each.claims:
                 refusal = self._roster.volumes.refused(each, refusal)
+            if each.devices:
+                refusal = self._roster.devices.refused(each, refusal)
         if line.whole:
             self._gangs.refused(pod, refusal)
         if not self.preemptor.take_turn(line, pods, refusal):

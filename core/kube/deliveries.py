@@ -131,7 +131,7 @@ class BindDelivery(Delivery):
             return _OK
         if pod.spec.node_name:
             cause = f"the pod is already bound to {pod.spec.node_name}"
-            return Verdict(Outcome.OBSOLETE, event=BindRejected(self._uid, cause))
+            return Verdict(Outcome.OBSOLETE, event=BindRejected(self._uid, cause, is_bound=True))
         if self._asked_at < self._may_land_until and not pod.metadata.deletion_timestamp:
             return Verdict(Outcome.CHECKED, not_before=self._may_land_until)
         return self._refused(refusal)

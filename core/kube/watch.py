@@ -20,7 +20,7 @@ import msgspec
 
 from core.kube.calls import Backoff, Request
 from core.kube.decoding import decode
-from core.kube.errors import ApiError, KubeError, Unreachable
+from core.kube.errors import ApiError, KubeError, Unreachable, status_of
 from core.model.events import Deleted, Observed
 from core.model.objects import ApiObject, Meta, Value
 
@@ -38,6 +38,7 @@ _OPEN_SECONDS = 5  # For this long, a watch that has not opened yet still counts
 _REPLAY_SECONDS = 1  # The shortest watch that can be asked for.
 _BACKOFF = Backoff(0.8, 30)
 _STEADY_SECONDS = 10  # A request that lasted this long ends a run of failures.
+_UNSERVED_SECONDS = 300  # An upgrade of the cluster may bring the kind.
 _REFUSALS_COUNTED = 3
 _FIRST_LIST_RETRIES = 5
 _MAX_LINE_BYTES = 64 * 2**20
@@ -111,7 +112,7 @@ class Watch:
         self._asked_at = 0.0
         self._first_tries = 0
         self._failures = 0
-        self._was_refused = self._has_expired = False
+        self._was_refused = self._has_expired = self._is_unserved = False
         self._goal = ""  # The version to catch up with, once it is known.
         self._asked_from = ""
 
@@ -163,6 +164,8 @@ class Watch:
 
     def feed(self, chunk: bytes) -> Iterator[Change]:
         self._buffer += chunk
+        if self._is_unserved:
+            self._is_unserved = self.current = False
         if not self._version or self._seeks_goal:
             return
         self.current = True
@@ -191,6 +194,8 @@ class Watch:
 
     def failed(self, error: KubeError, now: float) -> float:
         """Take note of a failure, and say for how many seconds to pause."""
+        if self._takes_as_empty(error):
+            return _UNSERVED_SECONDS
         self.current = False
         had_expired = self._has_expired
         self._has_expired = isinstance(error, ApiError) and (
@@ -213,6 +218,17 @@ class Watch:
         log.warning("%s %s again in %.1f s: %s", verb, self.kind.PLURAL, pause, error)
         return pause
 
+    def _takes_as_empty(self, error: KubeError) -> bool:
+        """Objects that were seen may still exist, so with any of those a 404 is a failure."""
+        if not self.kind.IS_OPTIONAL or status_of(error) != 404 or self._uids:
+            return False
+        if not self._is_unserved:
+            log.info("the cluster serves no %s in %s", self.kind.PLURAL, self.kind.API_VERSION)
+        self._version = self._next_page = ""
+        self._is_unserved = self.synced = self.current = True
+        self.is_catching_up = False
+        return True
+
     def _check_goal(self) -> None:
         """Versions are decimal numbers."""
         if self._goal and (len(self._version), self._version) >= (len(self._goal), self._goal):
@@ -220,6 +236,8 @@ class Watch:
 
     def first_list_failed(self, error: ApiError, now: float) -> float:
         """Like `failed`, but it raises the error unless the server is busy, and soon even then."""
+        if self._takes_as_empty(error):
+            return 0
         self._first_tries += 1
         is_busy = error.status in (410, 429) or error.retry_after_seconds
         if not is_busy or self._first_tries > _FIRST_LIST_RETRIES:

@@ -81,7 +81,8 @@ def patch(order: Patch) -> Request:
     version = {"resourceVersion": order.target.metadata.resource_version}
     body = order.changes | {"metadata": order.changes.get("metadata", {}) | version}
     path = f"{_path(order.target)}/{order.subresource}".rstrip("/")
-    return _request("PATCH", path, body, MERGE if order.target.IS_CUSTOM else STRATEGIC_MERGE)
+    media = STRATEGIC_MERGE if isinstance(order.target, Pod) else MERGE
+    return _request("PATCH", path, body, media)
 
 
 def store(order: Store) -> Request:

@@ -36,7 +36,7 @@ class SayWhy:
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """Change exactly this version of an object, by a merge patch: strategic for a built-in kind.
+    """Change exactly this version of an object, by a merge patch: a strategic one for a pod.
 
     A later order for the same object replaces this one. The watch tells of a write that lands, and
     of an object that had changed or gone. `PatchRejected` tells of any other end.

@@ -33,6 +33,8 @@ class BindRejected:
 
     uid: str
     cause: str
+    # It has another node, which the watch is yet to show.
+    is_bound: bool = False
 
 
 @dataclass(frozen=True, slots=True)

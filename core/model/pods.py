@@ -87,6 +87,14 @@ class Named(Value, frozen=True):
     name: str = ""
 
 
+class DeviceClaimName(Value, frozen=True):
+    """In a spec, one without a claim's name has a template. In a status, it needs no claim."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class ClaimSource(Value, frozen=True):
     claim_name: str = ""
 
@@ -120,7 +128,7 @@ class PodSpec(Value, frozen=True):
     host_network: bool = False
     volumes: tuple[Volume, ...] = ()
     scheduling_gates: tuple[Present, ...] = ()
-    resource_claims: tuple[Present, ...] = ()
+    resource_claims: tuple[DeviceClaimName, ...] = ()
     scheduling_group: Present | None = None
     workload_ref: Present | None = None
 
@@ -146,6 +154,7 @@ class PodStatus(Value, frozen=True):
     resources: Requirements | None = None
     allocated_resources: dict[str, str] = {}
     nominated_node_name: str = ""
+    resource_claim_statuses: tuple[DeviceClaimName, ...] = ()
 
 
 class Pod(ApiObject, frozen=True):

@@ -13,6 +13,17 @@ Amounts = Mapping[str, int]
 MAX_AMOUNT = 2**62
 
 _Millis = dict[str, int]
+# As a ResourceQuota spells it.
+_CLASS_SUFFIX = ".deviceclass.resource.k8s.io/devices"
+
+
+def class_resource(device_class: str) -> str:
+    """What claimed devices count as. Queues have amounts of it, and nodes do not."""
+    return device_class + _CLASS_SUFFIX
+
+
+def is_class_resource(name: str) -> bool:
+    return name.endswith(_CLASS_SUFFIX)
 
 
 def add_to(total: dict[str, int], amounts: Amounts, times: int = 1) -> None:

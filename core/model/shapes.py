@@ -8,7 +8,7 @@ import msgspec
 from core.model.errors import InvalidInput
 from core.model.pods import Affinity, Pod, PodSpec
 from core.model.queries import Terms
-from core.model.resources import MAX_AMOUNT, Amounts, request_of
+from core.model.resources import MAX_AMOUNT, Amounts, is_class_resource, request_of
 from core.model.selectors import NodeSelector
 
 ANY_ADDRESS = "0.0.0.0"
@@ -30,6 +30,8 @@ class Shape:
         for name, amount in self.request.items():
             if amount > MAX_AMOUNT:
                 self.flaw = f"{name}: the request is beyond what any node can have"
+            elif is_class_resource(name):
+                self.flaw = f"{name}: ask for these with a claim, under spec.resourceClaims"
 
     @cached_property
     def terms(self) -> Terms:

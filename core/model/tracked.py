@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import inf
 
+from core.model.devices import ClaimUse, claim_uses
 from core.model.errors import InvalidInput
 from core.model.pods import Pod, Volume
 from core.model.reasons import Refusal
@@ -85,8 +86,14 @@ class TrackedPod:
     # A pod's volumes never change. Each claim's key comes with whether it is ephemeral.
     storage: list[Volume] = field(init=False)
     claims: dict[str, bool] = field(init=False)
+    # Its device claims, their part of its request, and what it shares with pods that ask the same.
+    devices: tuple[ClaimUse, ...] = ()
+    claimed: Amounts | None = None
+    device_likeness: Hashable = None
 
     def __post_init__(self) -> None:
+        if self.pod.spec.resource_claims:
+            self.devices = claim_uses(self.pod)
         meta = self.pod.metadata
         self.storage = [volume for volume in self.pod.spec.volumes if volume.is_storage]
         self.claims = {}
@@ -98,8 +105,12 @@ class TrackedPod:
 
     @property
     def kind(self) -> Hashable:
-        """Pods of one kind fit the same nodes, their labels and volumes aside."""
+        """Pods of one kind fit the same nodes, their labels, volumes and device claims aside."""
         return self.shape if self.pod_set is None else (self.shape, self.pod_set)
+
+    @property
+    def may_share_devices(self) -> bool:
+        return not all(use.is_generated for use in self.devices)
 
     @property
     def is_daemon(self) -> bool:
@@ -136,8 +147,10 @@ def by_kind(pods: Iterable[TrackedPod]) -> list[list[TrackedPod]]:
     return list(kinds.values())
 
 
-def current_request(pod: Pod, shape: Shape) -> Amounts:
-    """The shape's own request, unless a resize makes this pod's differ."""
+def current_request(pod: Pod, shape: Shape, claimed: Amounts | None = None) -> Amounts:
+    """The shape's own request, unless a resize or claimed devices make this pod's differ."""
+    if claimed:
+        return {**current_request(pod, shape), **claimed}
     status = pod.status
     if status.container_statuses or status.init_container_statuses:
         with suppress(InvalidInput):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.model.nodes import Node, room_of
-from core.model.resources import MAX_AMOUNT, Amounts, add_to
+from core.model.resources import MAX_AMOUNT, Amounts, add_to, is_class_resource
 from core.model.taints import Taint
 from core.model.tracked import TrackedPod
 from core.placement.columns import Column, Mask, widened
@@ -22,6 +22,8 @@ from core.placement.columns import Column, Mask, widened
 _Result = TypeVar("_Result")
 _MEMO_ENTRIES = 1024
 _LABEL_COLUMNS = 256
+# No node is short of claimed devices as an amount. Their own filter says where they can be had.
+_PLENTY = 2**24
 
 
 @dataclass(slots=True, eq=False)
@@ -35,8 +37,12 @@ class Row:
     pods: dict[TrackedPod, None] = field(default_factory=dict)
     holds: int = 0
 
+    def room(self, resource: str) -> int:
+        return self.allocatable.get(resource) or _PLENTY * is_class_resource(resource)
+
     def free(self, resource: str) -> int:
-        return self.allocatable.get(resource, 0) - self.used.get(resource, 0)
+        room = self.allocatable.get(resource) or self.room(resource)
+        return room - self.used.get(resource, 0)
 
     def has_room_for(self, request: Amounts) -> bool:
         return all(self.free(name) >= amount for name, amount in request.items())
@@ -55,6 +61,7 @@ class NodeTable:
         self._allocatable: dict[str, NDArray[np.int64]] = {}
         self._free: dict[str, NDArray[np.int64]] = {}
         self._nothing: NDArray[np.int64] = np.zeros(0, np.int64)
+        self._plenty = self._nothing
         self._labels: dict[str, Column[str]] = {}
         self._spare: list[int] = []
         self._memo: dict[Hashable, Any] = {}
@@ -77,10 +84,12 @@ class NodeTable:
         return row
 
     def free(self, resource: str) -> NDArray[np.int64]:
-        return self._free.get(resource, self._nothing)
+        column = self._free.get(resource)
+        return self._unlisted(resource) if column is None else column
 
     def allocatable(self, resource: str) -> NDArray[np.int64]:
-        return self._allocatable.get(resource, self._nothing)
+        column = self._allocatable.get(resource)
+        return self._unlisted(resource) if column is None else column
 
     def label(self, key: str) -> Column[str]:
         """Built when a rule first asks for it, and kept up to date from then on."""
@@ -137,6 +146,9 @@ class NodeTable:
             self.rows[row.index] = None
             self._spare.append(row.index)
 
+    def _unlisted(self, resource: str) -> NDArray[np.int64]:
+        return self._plenty if is_class_resource(resource) else self._nothing
+
     def _copy_free(self, row: Row, names: Iterable[str]) -> None:
         for name in names:
             if (column := self._free.get(name)) is not None:
@@ -149,6 +161,7 @@ class NodeTable:
         self.present = widened(self.present, self.size)
         self.cordoned = widened(self.cordoned, self.size)
         self._nothing = widened(self._nothing, self.size)
+        self._plenty = self._nothing + _PLENTY
         self.taints.ids = widened(self.taints.ids, self.size)
         for column in self._labels.values():
             column.ids = widened(column.ids, self.size)

@@ -25,7 +25,8 @@ class Backlog:
         precedence, meta = pod.precedence, pod.pod.metadata
         priority = pod.shape.spec.priority + (0.5 if precedence is Precedence.AHEAD else 0)
         whole = pod.party if pod.party and pod.party.members else None
-        key = whole or (application, pod.shape, pod.party, pod.pod_set, precedence, likeness)
+        alike = likeness, pod.device_likeness
+        key = whole or (application, pod.shape, pod.party, pod.pod_set, precedence, alike)
         line = self._lines.get(key)
         if line is None:
             is_urgent = precedence is Precedence.URGENT

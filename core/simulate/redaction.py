@@ -12,6 +12,7 @@ import msgspec
 
 from core.config.settings import KEYS
 from core.model import keys
+from core.model.devices import DeviceClass, ResourceClaim
 from core.model.errors import InvalidInput
 from core.model.gangs import gang_spec
 from core.model.objects import ApiObject, ConfigMap, Meta
@@ -33,6 +34,12 @@ def redacted(stored: ApiObject, queue_file_key: str) -> Json:
     for condition in json.get("status", {}).get("conditions", ()):
         if condition.get("type") != "PodScheduled":
             condition.pop("message", None)
+    if isinstance(stored, DeviceClass | ResourceClaim):
+        # A driver's parameters can be any text.
+        allocation = json.get("status", {}).get("allocation", {})
+        spec = json.get("spec", {})
+        for holder in (spec, spec.get("devices", {}), allocation.get("devices", {})):
+            holder.pop("config", None)
     return json
 
 

@@ -247,11 +247,11 @@ class _Search:
             nodes_wanted = replace(spec.affinity.node_affinity, required=None)
             spec = replace(spec, affinity=replace(spec.affinity, node_affinity=nodes_wanted))
             edits.append("without its required node affinity")
-        too_much = [name for name, n in pod.request.items() if row.allocatable.get(name, 0) < n]
+        too_much = [name for name, n in pod.request.items() if row.room(name) < n]
         if cut := {name: miss.free[name] or row.allocatable.get(name, 0) for name in too_much}:
             if not all(cut.values()):
                 return False
-            spec = _asking_for(spec, {**pod.request, **cut})
+            spec = _asking_for(spec, {**pod.shape.request, **cut})
             edits.append(f"asking for {describe(cut)} in all")
         return bool(edits) and self._resubmit(inquiry, replace(pod.pod, spec=spec), edits)
 
@@ -275,7 +275,7 @@ def _build(node: Node) -> tuple[object, ...]:
 def _size(row: Row, pod: TrackedPod) -> tuple[int, float]:
     """Devices that the pod does not use would be bought in vain."""
     idle = sum("/" in name and name not in pod.request for name, n in row.allocatable.items() if n)
-    return idle, sum(row.allocatable[name] / n for name, n in pod.request.items() if name != "pods")
+    return idle, sum(row.room(name) / n for name, n in pod.shape.request.items() if name != "pods")
 
 
 def _asking_for(spec: PodSpec, request: Amounts) -> PodSpec:

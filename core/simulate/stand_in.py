@@ -19,6 +19,7 @@ from core.engine.gangs.forming import QUIET_SECONDS
 from core.engine.preemption.search import is_going
 from core.model import keys
 from core.model.actions import Action, Bind, Create, Delete, Mark, Patch, SayWhy
+from core.model.devices import ResourceClaim, ResourceClaimStatus, claim_uses
 from core.model.disruption import PriorityClass
 from core.model.events import Deleted, Observed
 from core.model.objects import ApiObject, Meta
@@ -134,6 +135,8 @@ class StandIn:
         if stored := self.stored(target):
             del self.all(type(target))[target.metadata.key]
             self.engine.apply(Deleted(stored))
+            if isinstance(stored, Pod):
+                self._free_claims(stored)
 
     def stored(self, target: _Object) -> _Object | None:
         """Its latest version, unless it is gone."""
@@ -205,6 +208,13 @@ class StandIn:
         ref = ClaimReference(meta.namespace, meta.name, meta.uid)
         spec = VolumeSpec(claim_ref=ref, storage_class_name=claim.class_name)
         self._bind_claim(claim, self.create(PersistentVolume(Meta(meta.uid), spec)))
+
+    def _free_claims(self, pod: Pod) -> None:
+        for use in claim_uses(pod):
+            if (claim := self.all(ResourceClaim).get(use.key)) and claim.is_reserved_for(pod):
+                left = tuple(c for c in claim.status.reserved_for if c.uid != pod.metadata.uid)
+                status = ResourceClaimStatus(claim.status.allocation if left else None, left)
+                self.put(replace(claim, status=status))
 
     def _bind_claim(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
         done = {"annotations": {keys.BIND_COMPLETED: "yes"}}

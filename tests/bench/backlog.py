@@ -62,9 +62,9 @@ class Backlog:
         count -= plane.scene.hopeless
         window = WINDOW_SECONDS if self.windowed and contender == PEER else math.inf
         async with observing(plane.client) as observer:
-            if plane.scene.provisions:
-                # Or a contender could ask for every volume before its clock had started.
-                async with first_change(plane.client, "persistentvolumeclaims") as changed:
+            if path := plane.scene.written_first:
+                # Or a contender could write every claim before its clock had started.
+                async with first_change(plane.client, path) as changed:
                     process = self.start(plane, contender)
                     first = await while_alive(changed, process)
             else:

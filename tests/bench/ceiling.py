@@ -15,6 +15,7 @@ import msgspec
 import uvloop
 
 from core.model import keys
+from core.model.devices import FINALIZER
 from core.model.gangs import gang_spec
 from core.model.placeholders import Pause, placeholder
 from core.model.pods import Pod
@@ -24,6 +25,7 @@ from tests.bench.objects import node_name
 CONCURRENCY = 48
 UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+DEVICES_API = "/apis/resource.k8s.io/v1"
 MARK = {"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}}
 
 
@@ -31,9 +33,10 @@ class Metadata(msgspec.Struct, rename="camel"):
     resource_version: str
     name: str = ""
     namespace: str = ""
+    uid: str = ""
 
-    def path(self, plural="pods"):
-        return f"/api/v1/namespaces/{self.namespace}/{plural}/{self.name}"
+    def path(self, plural="pods", api="/api/v1"):
+        return f"{api}/namespaces/{self.namespace}/{plural}/{self.name}"
 
 
 class Spec(msgspec.Struct, rename="camel"):
@@ -89,8 +92,8 @@ class Binder:
             for request in await lane.get():
                 await self.client.send(*request)
 
-    async def follow(self, resource, query, hear):
-        path = f"/api/v1/{resource}"
+    async def follow(self, resource, query, hear, api="/api/v1"):
+        path = f"{api}/{resource}"
         listing = await self.client.get(path, into=Listing, **query)
         for item in sorted(listing.items, key=lambda each: not each.spec.node_name):
             hear("ADDED", item)
@@ -121,6 +124,31 @@ class Provisioner(Binder):
     def hear_claim(self, kind, claim):
         if claim.spec.volume_name:
             self.unblock(claim.metadata.path("persistentvolumeclaims"))
+
+
+class Allocator(Binder):
+    """It first protects the pod's claim, which has the pod's name, and gives it a made-up device.
+
+    Each write follows the reply to the one before, with no wait for a watch.
+    """
+
+    def work(self):
+        return [*super().work(), self.follow("resourceclaims", {}, lambda *_: None, DEVICES_API)]
+
+    def place(self, pod):
+        node, claim = next(self.nodes), pod.path("resourceclaims", DEVICES_API)
+        result = {"request": "r0", "driver": "example.com", "pool": node, "device": "gpu"}
+        named = {"key": "metadata.name", "operator": "In", "values": [node]}
+        status = {
+            "allocation": {
+                "devices": {"results": [result]},
+                "nodeSelector": {"nodeSelectorTerms": [{"matchFields": [named]}]},
+            },
+            "reservedFor": [{"resource": "pods", "name": pod.name, "uid": pod.uid}],
+        }
+        protect = "PATCH", claim, {"metadata": {"finalizers": [FINALIZER]}}
+        allocate = "PATCH", f"{claim}/status", {"status": status}
+        self.binds.put_nowait([protect, allocate, *binding(pod, node)])
 
 
 class Preemptor(Binder):
@@ -178,7 +206,13 @@ class GangStarter(Binder):
             self.others.put_nowait([("DELETE", path)])
 
 
-STYLES = {"bind": Binder, "provision": Provisioner, "preempt": Preemptor, "gang": GangStarter}
+STYLES = {
+    "bind": Binder,
+    "provision": Provisioner,
+    "preempt": Preemptor,
+    "gang": GangStarter,
+    "allocate": Allocator,
+}
 
 
 def binding(pod, node):

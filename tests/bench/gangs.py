@@ -124,7 +124,7 @@ class Driver:
     async def trial(self, plane, contender):
         executors = plane.scene.arrivals
         async with observing(plane.client) as observer:
-            async with first_change(plane.client, "pods") as changed:
+            async with first_change(plane.client, "/api/v1/pods") as changed:
                 process = start_scheduler(plane, contender)
                 first = await while_alive(changed, process)
             await observer.wait(len(executors) + 1, process)

@@ -13,6 +13,7 @@ PEER_ACCOUNT = "bench-peer"
 PRIORITY_LEVEL = "workload-high"
 WRITES = "bench-writes"
 
+_WRITTEN = ["", "events.k8s.io", "resource.k8s.io"]
 _DISPATCHED = "apiserver_flowcontrol_dispatched_requests_total"
 _WRITE_COUNT = re.compile(rf'{_DISPATCHED}{{flow_schema="{WRITES}".*}} (\S+)'.encode())
 
@@ -28,7 +29,7 @@ def objects():
             "roleRef": {"kind": "ClusterRole", "name": role},
             "subjects": [{"kind": "ServiceAccount", **peer}],
         }
-    yield _flow_schema(WRITES, 2, ["create", "update", "patch", "delete"], ["", "events.k8s.io"])
+    yield _flow_schema(WRITES, 2, ["create", "update", "patch", "delete"], _WRITTEN)
     yield _flow_schema("bench-rest", 3, ["*"], ["*"])
 
 

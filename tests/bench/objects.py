@@ -27,6 +27,9 @@ class Scene:
     pods: list = field(default_factory=list)
     arrivals: list = field(default_factory=list)
     storage: list = field(default_factory=list)
+    # Classes and slices, and the claim that was generated for each pod, by the pod's name.
+    devices: list = field(default_factory=list)
+    claims: dict = field(default_factory=dict)
     settings: list = field(default_factory=list)
     classes: list = field(default_factory=list)
     controllers: str = ""
@@ -37,6 +40,13 @@ class Scene:
     @property
     def provisions(self):
         return self.ceiling == "provision"
+
+    @property
+    def written_first(self):
+        """The collection that a scheduler must write to before it binds, if there is one."""
+        if self.claims:
+            return "/apis/resource.k8s.io/v1/resourceclaims"
+        return self.provisions and "/api/v1/persistentvolumeclaims"
 
 
 def node_name(number):

@@ -85,9 +85,8 @@ async def observing(client):
 
 
 @asynccontextmanager
-async def first_change(client, resource):
-    """A task that gives the time at which any object of that resource first changed."""
-    path = f"/api/v1/{resource}"
+async def first_change(client, path):
+    """A task that gives the time at which any object of that collection first changed."""
     version = (await client.get(path, limit=1))["metadata"]["resourceVersion"]
 
     async def hear(stream):

@@ -25,6 +25,7 @@ from tests.bench import identities, validator
 from tests.bench.client import BenchError, Client, concurrently
 from tests.bench.objects import NAMESPACES, Scene
 from tests.bench.report import CEILING
+from tests.devices.objects import generated_for
 
 FAILURES = (BenchError, SandboxError, aiohttp.ClientError, psutil.Error, TimeoutError)
 LOAD_CONCURRENCY = 64
@@ -93,6 +94,7 @@ def snapshot(scene, folder):
     It is named after what it holds, so one that `folder` already has is as good as a new one.
     """
     contents = scene.nodes, scene.pods, scene.storage, scene.classes
+    contents += (scene.devices, scene.claims) if scene.devices else ()
     data = folder / hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:16]
     if data.exists():
         return data
@@ -176,6 +178,9 @@ async def check_placements(plane, contender, whole=True):
     if plane.scene.storage:
         for kind in ("PersistentVolumeClaim", "PersistentVolume"):
             storage += (obj | {"kind": kind} for obj in await plane.client.list(f"{kind.lower()}s"))
+    if plane.scene.devices:
+        claims = await plane.client.get("/apis/resource.k8s.io/v1/resourceclaims")
+        storage += (*plane.scene.devices, *(c | {"kind": "ResourceClaim"} for c in claims["items"]))
     if faults := validator.faults(plane.scene.nodes, pods, storage):
         raise BenchError(f"{contender} broke {len(faults)} placement rules, such as: {faults[0]}")
 
@@ -189,8 +194,20 @@ async def _load(box, scene):
                 await client.send("PATCH", f"{path}/status", {"status": obj["status"]})
 
         await concurrently(create_with_status, scene.storage, LOAD_CONCURRENCY)
-        others = [*scene.nodes, *scene.pods]
+        others = [*scene.nodes, *scene.devices, *scene.pods]
         await concurrently(client.create, others, LOAD_CONCURRENCY)
+
+        async def generate_claim(pod):
+            meta = pod["metadata"]
+            claim = scene.claims[meta["name"]]
+            claim = claim | {"metadata": dict(claim["metadata"])}
+            status = generated_for(pod, claim)
+            await client.create(claim)
+            path = f"/api/v1/namespaces/{meta['namespace']}/pods/{meta['name']}/status"
+            await client.send("PATCH", path, status)
+
+        if scene.claims:
+            await concurrently(generate_claim, await client.list("pods"), LOAD_CONCURRENCY)
 
 
 async def until_idle(read_cpu, cores):

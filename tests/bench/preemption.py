@@ -71,7 +71,7 @@ class Preemption:
         pods = plane.scene.pods
         count = sum("nodeName" not in pod["spec"] for pod in pods)
         async with observing(plane.client) as observer:
-            async with first_change(plane.client, "pods") as changed:
+            async with first_change(plane.client, "/api/v1/pods") as changed:
                 process = start_scheduler(plane, contender)
                 first = await while_alive(changed, process)
             last = await observer.wait(count, process)

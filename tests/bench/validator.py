@@ -10,6 +10,7 @@ from itertools import combinations
 
 from kubernetes.utils import parse_quantity
 
+from tests.bench.device_rules import devices
 from tests.bench.placement import (
     Placement,
     meets_node_affinity,
@@ -74,7 +75,17 @@ def host_ports(placement):
                 yield f"host port {number}/{protocol} is taken twice on {name_of(node)}"
 
 
-RULES = (known_nodes, resources, taints, node_selection, host_ports, anti_affinity, spread, volumes)
+RULES = (
+    known_nodes,
+    resources,
+    taints,
+    node_selection,
+    host_ports,
+    anti_affinity,
+    spread,
+    volumes,
+    devices,
+)
 
 
 def _amounts(quantities):

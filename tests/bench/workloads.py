@@ -3,7 +3,17 @@
 A scene function takes a seeded random generator and `scaled`, which shrinks a count by --scale.
 """
 
-from tests.bench import close_gang, gangs, gpus, objects, preemption, queues, ruled, storage
+from tests.bench import (
+    close_gang,
+    devices,
+    gangs,
+    gpus,
+    objects,
+    preemption,
+    queues,
+    ruled,
+    storage,
+)
 from tests.bench.admission import Admission
 from tests.bench.backlog import Backlog
 from tests.bench.idle import Idle
@@ -70,6 +80,7 @@ WORKLOADS = (
     Backlog(
         "waiting-claims", "a WaitForFirstConsumer claim each", storage.waiting_claims, speedup=2
     ),
+    Backlog("claims", "a device claim each", devices.claiming, speedup=2, windowed=True),
     Backlog("crowded", "plain pods beside 20,000 with anti-affinity", ruled.crowded, share=0.8),
     Backlog("gpus", "5,000 GPU nodes, 10,000 pods", gpus.on_gpu_nodes, share=0.9),
     Backlog("queues", "1,000 leaves, 200 users, 5,000 applications", queues.large_tree, share=0.9),

@@ -195,12 +195,6 @@ def test_room_taken_by_another_schedulers_pod_is_not_given_out(cluster, pods, na
     assert pods.node_of("ours") == "a"
 
 
-def test_pod_that_needs_a_missing_rule_says_unsupported(cluster, pods):
-    add_node(cluster, node("a"))
-    pods.add("p", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
-    pods.why_waiting("p", reason="Unsupported", naming="resourceClaims")
-
-
 def test_bound_pod_gets_one_scheduled_event_and_its_queue(cluster, pods):
     add_node(cluster, node("the-node"))
     uid = pods.add("p")["metadata"]["uid"]

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.differential.breakages import BREAKAGES
-from tests.differential.recording import record, unexplained
+from tests.differential.recording import PODS_PER_CLAIMANT, record, unexplained
 
 # Some rules decide only a pod or two. A change to the generator may need a seed that has them all.
 PODS, SEED = 800, 1
@@ -22,7 +22,7 @@ def test_corral_allows_exactly_the_nodes_that_kube_scheduler_allows(rounds):
 
 def test_most_probes_fit_some_nodes_and_not_others(rounds):
     spans = Counter(each.span(verdict) for each in rounds for verdict in each.verdicts)
-    assert spans.total() == PODS
+    assert spans.total() == PODS + PODS // PODS_PER_CLAIMANT
     assert spans["some nodes"] > PODS / 2
     assert spans["no node"] > 0
 

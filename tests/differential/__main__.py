@@ -11,7 +11,7 @@ from tests.differential.breakages import BREAKAGES
 from tests.differential.recording import Round, record, replay, unexplained
 
 _SHOWN = 20
-_AFTERWORD = re.compile(r"(^|\.)\s*(no new claims|not found|preemption:).*")
+_AFTERWORD = re.compile(r"(^|\.)\s*(no new claims|still not|not found|preemption:).*")
 
 
 def main():

@@ -10,9 +10,11 @@ from unittest.mock import patch
 from msgspec.structs import replace
 
 from core.model import queries, resources, selectors
+from core.model.devices import DeviceRequest
 from core.model.pods import Container
 from core.model.storage import PersistentVolumeClaim
 from core.placement import choice, holds
+from core.placement.devices import asks
 from core.placement.filters import FILTERS, host_ports, pod_affinity, spread, unsupported
 from core.placement.storage import stock
 from tests.differential import dice, storage
@@ -43,6 +45,12 @@ _OVERLOOKED = {
     "CSIDriver": ("storageCapacity",),
     "CSIStorageCapacity": ("maximumVolumeSize", "capacity"),
     "VolumeAttachment": ("source",),
+    "DeviceClass": ("selectors",),
+    "ResourceSlice": ("generation", "nodeSelector", "allNodes", "capacity"),
+    "ResourceClaim": (
+        *("selectors", "count", "allocationMode", "constraints"),
+        *("results", "nodeSelector", "adminAccess"),
+    ),
 }
 
 
@@ -134,6 +142,17 @@ _MISTAKES = {
         lambda _, claim: bool(claim.spec.volume_name),
     ),
     "two claims may take one volume": (stock.Stock, "_match", _each_claim_alone),
+    "two requests may take one device": (
+        asks.Ask,
+        "_plenty",
+        lambda _, ask: ask.nodes_if_emptied(),
+    ),
+    "only the first option is tried": (
+        DeviceRequest,
+        "options",
+        lambda right, request: dict(list(right(request).items())[:1]),
+    ),
+    "a constraint binds every request": (asks, "applies_to", lambda *_: True),
 }
 
 

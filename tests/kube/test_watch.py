@@ -6,6 +6,7 @@ import pytest
 
 from core.kube.errors import ApiError, KubeError, Unreachable
 from core.kube.watch import Watch
+from core.model.devices import ResourceClaim
 from core.model.events import Deleted
 from core.model.pods import Pod
 from tests.builders import pod
@@ -270,3 +271,17 @@ def test_whatever_breaks_the_events_rebuild_what_the_server_holds(seed):
 
     metas = [each["metadata"] for each in server.values()]
     assert mirror == {meta["name"]: (meta["uid"], meta["resourceVersion"]) for meta in metas}
+
+
+def test_an_optional_kind_that_is_not_served_counts_as_empty_until_it_is():
+    watch, missing = Watch(ResourceClaim), ApiError(404, "not found")
+    assert watch.first_list_failed(missing, 0) == 0
+    assert (watch.synced, watch.current) == (True, True)
+    watch.catch_up()
+    assert watch.failed(missing, 0) >= 60
+    assert (watch.current, watch.is_catching_up) == (True, False)
+    assert brief(page(watch, stored("a"), more="x")) == ["+a"]
+    assert not watch.current
+    page(watch)
+    watch.failed(missing, 0)
+    assert not watch.current

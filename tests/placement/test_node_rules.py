@@ -147,8 +147,8 @@ def test_pods_that_ask_for_nothing_are_still_spread(world):
 
 
 def test_a_field_that_is_not_implemented_is_named_and_never_ignored(world):
-    world.add(node("a"), pod("p", resourceClaims=[{"name": "gpu", "resourceClaimName": "c"}]))
-    assert world.says("p") == ("Unsupported", "Corral does not implement spec.resourceClaims.")
+    world.add(node("a"), pod("p", workloadRef={"name": "w"}))
+    assert world.says("p") == ("Unsupported", "Corral does not implement spec.workloadRef.")
 
 
 @pytest.mark.parametrize("cpu", ["1e30", "1e999999", "9223372036854775807"])

@@ -87,7 +87,7 @@ def test_nobody_goes_unless_the_asker_would_then_run(world):
     run(world, node("n"), loose("a", "root.a"))
     run(world, loose("other", "root.a", cpu="3", nodeName="n", schedulerName="other"))
     run(world, loose("b", "root.b", cpu="2"), loose("picky", "root.b", nodeSelector={"x": "y"}))
-    run(world, loose("odd", "root.b", resourceClaims=[{"name": "device"}]))
+    run(world, loose("odd", "root.b", workloadRef={"name": "w"}))
     assert world.victims() == []
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import pytest
 import yaml
 
@@ -9,7 +10,6 @@ from core.engine.engine import WATCHED
 from core.model import keys
 from core.model.dialects import POD_GROUPS
 from core.model.errors import InvalidInput
-from core.model.objects import Meta
 from core.simulate.manifests import KINDS, kind_named, text_of
 from core.simulate.snapshot import Snapshot, as_document, read_snapshot
 from tests.builders import container, namespace, node, pod, settings
@@ -53,7 +53,8 @@ def test_the_last_good_settings_are_kept_behind_a_bad_file(world):
 
 
 def test_every_watched_kind_is_saved_and_known_by_its_name():
-    objects = [kind(Meta("a", "b", "c")) for kind in (*WATCHED, *POD_GROUPS)]
+    json = {"metadata": {"name": "a", "namespace": "b", "uid": "c"}}
+    objects = [msgspec.convert(json, kind) for kind in (*WATCHED, *POD_GROUPS)]
     assert reloaded(Snapshot(0, objects)).objects == objects
     assert len(KINDS) == len(objects) + 1
     assert all(kind_named(kind.API_VERSION, kind.__name__) is kind for kind in WATCHED[:6])

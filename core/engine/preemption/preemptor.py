@@ -28,6 +28,7 @@ from core.model.daemonsets import DaemonSet
 from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import Awaited, Purpose, TrackedPod
+from core.placement.devices.allocations import Allocations
 from core.queues.order import Line
 from core.queues.tree import Queue
 
@@ -162,6 +163,9 @@ class Preemptor:
             topics.update(refusal.topics, ((queue.account, -1) for queue in short))
         else:
             is_coming = any(is_going(each, now) for row in rows for each in row.pods)
+            if not is_coming and any(pod.devices for pod in pods):
+                draining = self._books.cluster.index(Allocations).draining_nodes()
+                is_coming = any(row.name in draining for row in rows)
         seconds = _RECHECK_SECONDS if is_coming else max(pod.preempts_after for pod in pods) - now
         if seconds <= 0 or not all(row.node for row in rows):
             return False

@@ -4,6 +4,7 @@ Pods that are already leaving count as gone, so no room is paid for twice.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,9 +17,10 @@ from core.engine.preemption.laws import Scope
 from core.engine.preemption.survey import Cost, Survey, likeliest, prospects, stuck_under
 from core.engine.preemption.tolls import Loss, Toll, cost_of
 from core.engine.preemption.victims import awaited_until
-from core.model.resources import Amounts, add_to
+from core.model.resources import Amounts, add_to, is_class_resource
 from core.model.tracked import Awaited, Purpose, TrackedPod
 from core.placement.columns import Mask
+from core.placement.devices.allocations import Allocations
 from core.placement.holds import Hold, Holds
 from core.placement.table import Row
 from core.queues.accounts import Account
@@ -68,7 +70,8 @@ class Search:
     def run(self, askers: Sequence[TrackedPod], within: Mask | None = None) -> Plan | None:
         """It leaves the books as they were."""
         before = [pod.awaits for pod in askers]
-        with self._trial:
+        cluster, has_devices = self._books.cluster, any(pod.devices for pod in askers)
+        with cluster.index(Allocations).foreseeing() if has_devices else nullcontext(), self._trial:
             for pod in askers:
                 self._trial.lift(pod)
                 # Holds treat it as what it is about to become.
@@ -123,7 +126,7 @@ class Search:
 
     def _make_room(self, pod: TrackedPod, within: Mask | None) -> bool:
         key = pod.kind
-        if pod.storage or key not in self._surveys:
+        if pod.storage or pod.may_share_devices or key not in self._surveys:
             self._surveys[key] = Survey(self._books, self._scope, pod, within, self._now)
         survey, mark, losses = self._surveys[key], self._trial.mark(), list(self._toll.losses)
         found: dict[int, Cost] = {}
@@ -152,12 +155,21 @@ class Search:
         holds, first = self._holds.against(pod, row.name), len(self._toll.losses)
         fits = partial(fits_beside, self._books, pod, row, holds)
         shortfall = partial(_shortfall, row, pod.request, holds)
-        if not self._toll.take_until(list(row.pods), shortfall, fits):
+        candidates = list(filter(self._can_spare_devices, row.pods) if pod.devices else row.pods)
+        if not self._toll.take_until(candidates, shortfall, fits):
             return False
         if len(taken := self._toll.losses[first:]) > 1:
             self._toll.reprieve(taken, lambda _: not shortfall() and fits())
         self._seat(pod, row.name)
         return True
+
+    def _can_spare_devices(self, pod: TrackedPod) -> bool:
+        """No shortfall names claimed devices, so their guarantees are kept here."""
+        application = self._books.ledger.application_of.get(pod)
+        names = filter(is_class_resource, pod.request)
+        return application is None or all(
+            self._scope.has_spare(application.queue, n) for n in names
+        )
 
     def _let_go(self, row: Row | None) -> None:
         for pod in [pod for pod in row.pods if is_going(pod, self._now)] if row else ():

@@ -17,11 +17,13 @@ from core.engine.preemption.laws import Scope
 from core.engine.preemption.victims import awaited_until, base_rank, can_ever_go
 from core.model.disruption import PriorityClass
 from core.model.objects import ApiObject
+from core.model.reasons import Refusal
 from core.model.resources import Amounts, add_to
 from core.model.tracked import TrackedPod
 from core.placement.choice import curable_nodes
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Column, Mask, Scores, widened
+from core.placement.filters import devices
 from core.placement.holds import Holds
 from core.placement.table import Row
 from core.queues.tree import Queue
@@ -44,6 +46,7 @@ class Residents(Index):
         self.rank: NDArray[np.intp] = np.zeros(0, np.intp)
         self.priority: Scores = np.zeros(0)
         self.is_leaving: Mask = np.zeros(0, np.bool_)
+        self.has_devices: Mask = np.zeros(0, np.bool_)
         self._awaited_until: Scores = np.zeros(0)
         self._requests: dict[str, Scores] = {}
         self._slots: dict[TrackedPod, int] = {}
@@ -94,7 +97,10 @@ class Residents(Index):
             self.pods[slot], self.row[slot] = pod, rows[pod.node].index
             self.priority[slot] = pod.shape.spec.priority if can_ever_go(pod) else inf
             self.rank[slot], self.is_leaving[slot] = base_rank(self.cluster, pod), pod.is_leaving
-            self._awaited_until[slot] = awaited_until(pod)
+            self._awaited_until[slot], self.has_devices[slot] = (
+                awaited_until(pod),
+                bool(pod.devices),
+            )
             self.queues.put(slot, pod.queue or None)
             for name, column in self._requests.items():
                 column[slot] = pod.request.get(name, 0)
@@ -107,6 +113,7 @@ class Residents(Index):
         self._spare = list(range(size - 1, old, -1))
         self.queues.ids, self.row = widened(self.queues.ids, size), widened(self.row, size)
         self.rank, self.is_leaving = widened(self.rank, size), widened(self.is_leaving, size)
+        self.has_devices = widened(self.has_devices, size)
         self._awaited_until = widened(self._awaited_until, size)
         self.priority = np.pad(self.priority, (0, size - old), constant_values=inf)
         self._requests = {name: widened(each, size) for name, each in self._requests.items()}
@@ -128,6 +135,14 @@ class Survey:
         if within is not None:
             self.mask &= within
         fewest = np.zeros(size)
+        if pod.devices and not isinstance(vetoes := devices.check(cluster, pod), Refusal):
+            freeable, freeing = (
+                np.bincount(residents.row[pods], residents.has_devices[pods], size) > 0
+                for pods in (takeable, leaving)
+            )
+            for veto in vetoes:
+                self.mask &= veto.allowed | freeable | freeing
+                fewest[~veto.allowed & ~freeing] = 1
         for name, amount in pod.request.items():
             requests = residents.request(name)
             coming = np.bincount(residents.row[leaving], requests[leaving], size).astype(float)

@@ -1,6 +1,7 @@
 """The rules that keep a pod off a node, one a file."""
 
 from core.placement.filters import (
+    devices,
     host_ports,
     node_affinity,
     pod_affinity,
@@ -34,6 +35,7 @@ FILTERS: tuple[Filter, ...] = (
     pod_affinity.check_affinity,
     pod_affinity.check_anti_affinity,
     pod_affinity.check_symmetry,
+    devices.check,
     # Last, so that it counts only the nodes that an autoscaler would think the pod fits.
     topology.check,
 )

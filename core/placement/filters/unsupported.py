@@ -8,7 +8,6 @@ from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 
 _FIELDS: dict[str, Callable[[PodSpec], object]] = {
-    "spec.resourceClaims": lambda spec: spec.resource_claims,
     "spec.schedulingGroup": lambda spec: spec.scheduling_group,
     "spec.workloadRef": lambda spec: spec.workload_ref,
     "spec.tolerations with the operator Gt or Lt": lambda spec: any(

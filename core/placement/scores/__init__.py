@@ -11,6 +11,7 @@ from core.placement.cluster import Cluster
 from core.placement.columns import Mask, Scores
 from core.placement.scores import (
     default_spread,
+    devices,
     fragmentation,
     keep_off,
     node_affinity,
@@ -26,7 +27,7 @@ Score = Callable[[Cluster, TrackedPod, Mask], Scores | None]
 TIERS: tuple[dict[Score, int], ...] = (
     {topology.score: 1},
     {taints.score: 3, node_affinity.score: 2, pod_affinity.score: 2, spread.score: 2},
-    {keep_off.score: 1},
+    {keep_off.score: 1, devices.score: 1},
     {default_spread.score: 1},
     {fragmentation.score: 1},
 )

@@ -13,7 +13,7 @@ from core.placement.table import NodeTable
 
 
 def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
-    if not cluster.sorting.packs_devices or accelerators_in(pod.request):
+    if not cluster.sorting.packs_devices or pod.devices or accelerators_in(pod.request):
         return None
     return cluster.table.memo(score, lambda: _kinds_lacking(cluster.table))
 

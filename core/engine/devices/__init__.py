@@ -1,0 +1,1 @@
+"""Pods with device claims: what they count for, and the writes before their Binding."""

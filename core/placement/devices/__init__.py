@@ -1,0 +1,1 @@
+"""Device claims: which devices there are, which are taken, and which a claim would get."""
