@@ -15,7 +15,7 @@ from core.model.pods import Container
 from core.model.storage import PersistentVolumeClaim
 from core.placement import choice, holds
 from core.placement.devices import asks
-from core.placement.filters import FILTERS, host_ports, pod_affinity, spread, unsupported
+from core.placement.filters import FILTERS, host_ports, pod_affinity, spread, topology, unsupported
 from core.placement.storage import stock
 from tests.differential import dice, storage
 from tests.world import decode
@@ -168,7 +168,8 @@ BREAKAGES = {
             _without_filter, check
         )
         for check in FILTERS
-        if check is not unsupported.check
+        # kube-scheduler has neither rule.
+        if check not in (unsupported.check, topology.check)
     },
     **{name: partial(_patched, *how) for name, how in _MISTAKES.items()},
     "0.0.0.0 is an address like any other": _no_wildcard_address,
