@@ -8,7 +8,7 @@ other of its priority or above has, so two never wait for each other.
 from collections import deque
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from math import inf
 
 from core.engine.gangs.gangs import Gangs
@@ -59,6 +59,7 @@ class Reservations:
         self._starving: dict[Line, float] = bench.waiting.notebook()
         self._held: list[_Reservation] = []
         self._vain_at = deque([-inf], _VAIN_SEARCHES_A_SECOND)
+        self._serial = count()
 
     def refused(self, line: Line, refusal: Refusal) -> None:
         pod = line.pods.first()
@@ -113,7 +114,8 @@ class Reservations:
             return
         if crowd := self._crowd(line):
             self._end(min(crowd, key=lambda each: each.priority))
-        rooms = {pod: Awaited(node, Purpose.RESERVED) for pod, node in plan.nodes.items()}
+        serial = next(self._serial)
+        rooms = {pod: Awaited(node, Purpose.RESERVED, serial) for pod, node in plan.nodes.items()}
         reservation = _Reservation(rooms, line.application.queue, line.priority, now)
         self._held.append(reservation)
         for pod, room in rooms.items():

@@ -29,6 +29,8 @@ class Purpose(Enum):
 class Awaited:
     node: str
     purpose: Purpose
+    # A reservation's place among all that were made.
+    serial: int = 0
 
 
 class Precedence(Enum):

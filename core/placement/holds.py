@@ -21,6 +21,8 @@ class Hold:
     brief: bool = False
 
     def keeps_out(self, pod: TrackedPod) -> bool:
+        if _are_peers(self.priority, self.purpose, pod) and _serial(pod) < _serial(self.pod):
+            return False
         return pod is not self.pod and _keeps_out(self.priority, self.purpose, pod)
 
     def stand_in(self) -> TrackedPod:
@@ -36,6 +38,19 @@ def _keeps_out(priority: float, purpose: Purpose, pod: TrackedPod) -> bool:
     # DaemonSets' pods must not block each other, but two that evict must not count on one room.
     is_rival = purpose is Purpose.CLAIM and pod.has_claim
     return purpose is Purpose.NOMINATED or is_rival or not pod.is_daemon
+
+
+def _are_peers(priority: float, purpose: Purpose, pod: TrackedPod) -> bool:
+    """Of two reservations of one priority the newer yields, or each could keep the other out."""
+    return (
+        pod.awaits is not None
+        and purpose is pod.awaits.purpose is Purpose.RESERVED
+        and priority == pod.shape.spec.priority
+    )
+
+
+def _serial(pod: TrackedPod) -> int:
+    return pod.awaits.serial if pod.awaits else 0
 
 
 class Holds(Index):
@@ -79,11 +94,11 @@ class Holds(Index):
         return allowed
 
     def held_from(self, pod: TrackedPod, resource: str) -> Scores | None:
-        """How much of each node is held against the pod, unless nothing is."""
+        """How much of each node is surely held against the pod, unless nothing is."""
         columns = [
             totals[resource].column(self.cluster.table.size)
             for rank, totals in self._totals.items()
-            if resource in totals and _keeps_out(*rank, pod)
+            if resource in totals and _keeps_out(*rank, pod) and not _are_peers(*rank, pod)
         ]
         return sum(columns[1:], columns[0]) if columns else None
 

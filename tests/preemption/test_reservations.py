@@ -142,3 +142,15 @@ def test_one_queue_holds_only_so_many_nodes(world):
     run(world, *members("big", count, "root.a", cpu="2", priority=9))
     fill(world, "small", count, "root.a")
     assert sum(name.startswith("small") for name in world.bound()) == 2
+
+
+def test_two_reservations_do_not_keep_each_other_from_free_room(world):
+    run(world, node("n0"), loose("stays", "root.a"), node("n1", cpu="6"))
+    fill(world, "a", 6, "root.a", nodeSelector={"kubernetes.io/hostname": "n1"})
+    run(world, member("older", "root.a", cpu="4", priority=9), member("small", "root.a", cpu="2"))
+    run(world, *job("newer", 3, "root.a", cpu="2", priority=9))
+    world.add(member("smaller", "root.a"))
+    for number in range(5):
+        world.delete(f"a-{number}")
+        world.advance(3)
+    assert world.node_of("older") == "n1"
