@@ -243,10 +243,12 @@ class Roster:
 
     def _unseat(self, tracked: TrackedPod) -> None:
         """It will not be bound there after all. A gang that started with it keeps the room."""
+        node = tracked.node
         if self.gangs.owes(tracked):
-            tracked.awaits = Awaited(tracked.node, Purpose.CLAIM)
+            tracked.awaits = Awaited(node, Purpose.CLAIM)
         self._books.release(tracked)
         self.claimants.touch(tracked)
+        self.gangs.swaps.unseated(tracked, node)
         self._hold_room(tracked, wanted=self._is_ours_to_place(tracked))
         self.gangs.update(tracked)
 

@@ -4,7 +4,7 @@ import pytest
 
 from core.model import keys
 from core.model.actions import Bind, Create, Delete
-from core.model.events import DeleteRejected
+from core.model.events import BindRejected, DeleteRejected
 from tests.builders import claim, mounts, node, settings, storage_class, taint
 from tests.gangs.jobs import (
     HARD,
@@ -299,3 +299,19 @@ def test_a_gang_that_yunikorn_started_is_left_running(world):
     pass_time(world, 2000)
     assert running(world) == ["spark-0", "spark-driver"]
     assert (failed(world), world.done(Create)) == ({}, [])
+
+
+def test_a_placeholder_whose_binding_fails_during_its_swap_leaves_its_room_to_the_real_pod(world):
+    world.add(node("a", cpu="2"))
+    world.binds_land = False
+    start(world, driver("spark", 1))
+    (spare,) = placeholders(world)
+    world.binds_land = True
+    release = hold_back(world, Delete)
+    world.add(member("rival", priority=9), *executors("spark", 1))
+    world.settle()
+    world.engine.apply(BindRejected(world.uid(spare), "the pod is gone"))
+    world.settle()
+    release()
+    assert world.node_of("spark-0") == "a"
+    assert placeholders(world) == {}

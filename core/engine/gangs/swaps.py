@@ -93,6 +93,12 @@ class Swaps:
             if heir.party and not heir.node:
                 self._bench.reserve(heir, Awaited(node, Purpose.SWAP) if node else None)
 
+    def unseated(self, pod: TrackedPod, node: str) -> None:
+        """A placeholder whose own Binding has failed has no room to keep until it goes."""
+        if pod in self._heirs:
+            self._removals.delete(pod)
+            self.gone(pod, node)
+
     def failed(self, pod: TrackedPod, cause: str) -> None:
         """The placeholder could not be deleted, and that is being tried again."""
         if (heir := self._heirs.get(pod)) and heir.party and not heir.node:
