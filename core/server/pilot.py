@@ -87,6 +87,10 @@ class Pilot:
         """Decide and send no more. Steps still keep the Lease, for the writes in flight."""
         self._is_closed = True
 
+    def resign(self, now: float) -> None:
+        """Call it once closed, when every write that takes room has been settled."""
+        self._lease.resign(release=now >= self.in_doubt_until)
+
     def step(self, now: float, unix_seconds: float) -> None:
         is_current = self.is_current and not self._is_closed
         self.synced = self.synced or all(watch.synced for watch in self.watches)

@@ -109,7 +109,7 @@ class Scheduler:
             scheduling.cancel()
             await self._drain()
             # Only now is all that we wrote there for the next leader to read.
-            self._lease.resign(release=time.monotonic() >= self._pilot.in_doubt_until)
+            self._pilot.resign(time.monotonic())
             self._elector.nudge()
             await asyncio.wait([scheduling, self._electing or scheduling])
 

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
+from random import Random
 from typing import TYPE_CHECKING
 
 from core.engine.engine import WATCHED
@@ -20,14 +22,15 @@ if TYPE_CHECKING:
 NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
-def watches(system_namespace: str) -> list[Watch]:
+def watches(system_namespace: str, random: Random | None = None) -> list[Watch]:
+    watch = partial(Watch, random=random)
     settings = [
-        Watch(ConfigMap, namespace=system_namespace, field_selector=f"metadata.name={name}")
+        watch(ConfigMap, namespace=system_namespace, field_selector=f"metadata.name={name}")
         for name in (*keys.SETTINGS_CONFIGMAPS, keys.STATE_CONFIGMAP)
     ]
     return settings + [
         # A bind that a new leader overlooks would overfill a node or a quota.
-        Watch(Pod, field_selector=NOT_ENDED, needs_proof=True) if kind is Pod else Watch(kind)
+        watch(Pod, field_selector=NOT_ENDED, needs_proof=True) if kind is Pod else watch(kind)
         for kind in WATCHED
     ]
 

@@ -1,0 +1,1 @@
+"""The scheduler under faults, against a model API server on a simulated clock."""
