@@ -61,7 +61,7 @@ class World:
     def delete(self, name, kind="Pod", namespace=None):
         json = self.get(name, kind, namespace)
         del self.objects[kind, json["metadata"].get("namespace", ""), name]
-        self.engine.apply(Deleted(decode(json)))
+        self._announce(Deleted(decode(json)))
 
     def restart(self):
         self.engine = Engine()
@@ -140,7 +140,10 @@ class World:
 
     def _publish(self, json):
         json["metadata"]["resourceVersion"] = str(next(self._serial))
-        self.engine.apply(Observed(decode(json)))
+        self._announce(Observed(decode(json)))
+
+    def _announce(self, change):
+        self.engine.apply(change)
 
     def _carry_out(self, action):
         match action:

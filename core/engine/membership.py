@@ -107,11 +107,13 @@ class Membership:
         return None
 
     def misplaced(self, pod: Pod) -> Application | None:
-        """Its application, if that has yet to run and is not in the queue that the pod records."""
-        meta, recorded = pod.metadata, _recorded_queue(pod)
-        name = meta.annotations.get(keys.BOUND_APPLICATION, "")
-        found = self._ledger.applications.get((meta.namespace, name)) if recorded else None
-        return found if found and not found.has_run and found.queue.path != recorded else None
+        """Its application, if nothing of that runs and the pod records another queue or user."""
+        notes, recorded = pod.metadata.annotations, _recorded_queue(pod)
+        name = pod.metadata.namespace, notes.get(keys.BOUND_APPLICATION, "")
+        if not recorded or (found := self._ledger.applications.get(name)) is None or found.used:
+            return None
+        user = user_of(pod.metadata, keys.BOUND_USER) if keys.BOUND_USER in notes else found.user
+        return None if (found.queue.path, found.user) == (recorded, user) else found
 
     def close(self, application: Application) -> None:
         self._timers.cancel(application)

@@ -173,7 +173,7 @@ class Roster:
             self._refile(self.claimants.review())
 
     def _move(self, application: Application, bound: Pod) -> None:
-        """The leader placed it under other settings, and its Binding's record wins."""
+        """The leader placed it by what it knew, and its Binding's record wins."""
         joined = self._books.ledger.application_of
         pods = [each for each in joined if joined[each] is application]
         for each in pods:
@@ -282,6 +282,8 @@ class Roster:
         tracked.request = current_request(pod, tracked.shape, tracked.claimed)
         self._mix.put(tracked)
         tracked.is_leaving |= bool(pod.metadata.deletion_timestamp)
+        if self.is_dormant:
+            tracked.refusal = None  # No turn will come to replace an outdated rejection.
         if not node and not pod.is_ready_to_place:
             self.membership.leave(tracked)
         elif rejection := self.membership.file(tracked, has_node=bool(node)):

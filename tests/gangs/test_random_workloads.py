@@ -56,11 +56,11 @@ def task_group(pod):
 
 
 class History:
-    def __init__(self, seed, *, is_mixed):
+    def __init__(self, seed, *, is_mixed, world_type=LaggingWorld):
         """A mixed one has every dialect, and gangs with a topology."""
         self.is_mixed, self.confined = is_mixed, set()
         self.random = random = Random(seed)
-        self.world = LaggingWorld(random)
+        self.world = world_type(random)
         self.minimums, self.unborn, self.declared = {}, [], set()
         guarantee = random.choice(("", "guaranteed: {vcore: 6}"))
         configure(

@@ -62,6 +62,9 @@ class Gangs:
     def set_dormant(self, *, dormant: bool) -> None:
         """Dormant gangs are followed and not reviewed, so they wake as after a restart."""
         self._is_dormant = self.phases.is_dormant = dormant
+        # The quiet outlasts a last try, so a gang that has timed out gets no new placeholders.
+        for gang in self._by_key.values():
+            self._forming.wait_for_more(gang)
         self._touch_all()
         self.phases.touch_all()
 
