@@ -13,14 +13,13 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from cryptography.x509 import verification
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from core.kube.trust import SERVICE, read_pem, verify
+from core.kube.trust import SERVICE, check_files, read_pem, verify
 from core.model.errors import InvalidInput
 
 _LIFETIME = timedelta(days=365)
@@ -29,7 +28,7 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 @dataclass(frozen=True, slots=True)
 class Certificates:
-    """All in PEM. The key stays out of `repr`, and so out of logs."""
+    """All in PEM, in the order of `FILES`. The key stays out of `repr`, and so out of logs."""
 
     ca_bundle: bytes
     certificate: bytes
@@ -86,22 +85,12 @@ def issue(host: str, now: datetime) -> Certificates:
 
 def check(certificates: Certificates, host: str, now: datetime) -> None:
     """Raises `InvalidInput` unless a client that trusts the bundle would accept them for `host`."""
-    if not (authorities := read_pem(certificates.ca_bundle)):
-        raise InvalidInput("ca.crt is missing or is not PEM")
-    if not read_pem(certificates.certificate):
-        raise InvalidInput("tls.crt is missing or is not PEM")
+    check_files(certificates.ca_bundle, certificates.certificate, certificates.key)
     serving, *chain = read_pem(certificates.certificate)
-    try:
-        key = serialization.load_pem_private_key(certificates.key, password=None)
-        belongs = key.public_key() == serving.public_key()
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise InvalidInput("tls.key is missing or is not PEM, or is encrypted") from None
-    if not belongs:
-        raise InvalidInput("the key does not belong to the certificate")
     if certificates.expires < now:
         raise InvalidInput(f"the certificate expired on {certificates.expires:%Y-%m-%d}")
     try:
-        verify(authorities, serving, chain, host, now)
+        verify(read_pem(certificates.ca_bundle), serving, chain, host, now)
         server_context(certificates)
     except (verification.VerificationError, ssl.SSLError) as error:
         raise InvalidInput(f"the certificate is not valid for {host}: {error}") from None

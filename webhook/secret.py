@@ -15,7 +15,7 @@ import msgspec
 
 from core.kube.blocking import BlockingClient
 from core.kube.errors import ApiError
-from core.kube.trust import service_host
+from core.kube.trust import FILES, service_host
 from core.model import keys
 from core.model.errors import InvalidInput
 from core.model.hooks import Registration
@@ -26,7 +26,6 @@ from webhook.registration import read_configuration
 log = logging.getLogger(__name__)
 
 NAME = keys.CERTIFICATES_SECRET
-_FILES = ("ca.crt", "tls.crt", "tls.key")  # In the order of `Certificates`.
 
 Stored = dict[str, Any] | None  # The Secret as the API server sent it, if there is one.
 
@@ -70,7 +69,7 @@ class Store:
         if stored is None:
             raise InvalidInput(f"{secret} does not exist")
         data = msgspec.convert(stored, Secret).data
-        certificates = Certificates(*(data.get(file, b"") for file in _FILES))
+        certificates = Certificates(*(data.get(file, b"") for file in FILES))
         try:
             check(certificates, service_host(self.namespace), datetime.now(UTC))
         except InvalidInput as error:
@@ -80,7 +79,7 @@ class Store:
     def replace(self, client: BlockingClient, stored: Stored) -> Certificates:
         """Raises `ApiError` if the Secret is no longer as `stored` has it."""
         made = issue(service_host(self.namespace), datetime.now(UTC))
-        data = dict(zip(_FILES, astuple(made), strict=True))
+        data = dict(zip(FILES, astuple(made), strict=True))
         if stored:
             client.request("PUT", self._path, stored | {"data": stored.get("data", {}) | data})
         else:

@@ -9,8 +9,9 @@ from cryptography.x509.verification import VerificationError
 from core.doctor.findings import Finding, Level
 from core.doctor.site import REINSTALL, WEBHOOK, Site
 from core.kube.asking import named
-from core.kube.trust import read_pem, service_host, verify
+from core.kube.trust import FILES, check_files, read_pem, service_host, verify
 from core.model import keys
+from core.model.errors import InvalidInput
 from core.model.hooks import NAME, Registration, Validation
 from core.model.objects import Secret
 
@@ -33,6 +34,10 @@ async def check(site: Site) -> AsyncIterator[Finding]:
         yield Finding(Level.ERROR, f"it expired on {expiry:%Y-%m-%d}", renew)
         return
     host, faults = service_host(site.namespace), []
+    try:
+        check_files(*(secret.data.get(file, b"") for file in FILES))
+    except InvalidInput as error:
+        faults.append(Finding(Level.ERROR, f"Secret {name} cannot be served: {error}", renew))
     for kind in (Registration, Validation):
         hooks = await named(site.transport, kind, NAME)
         if hooks is None:

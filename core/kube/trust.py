@@ -5,9 +5,14 @@ from datetime import datetime
 from functools import lru_cache
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from cryptography.x509 import verification
 
+from core.model.errors import InvalidInput
+
 SERVICE = "corral-webhook"
+FILES = ("ca.crt", "tls.crt", "tls.key")  # Of its Secret.
 
 # The API server asks less of a certificate than a browser does, and so must we of an operator's.
 _ANY = verification.ExtensionPolicy.permit_all()
@@ -24,6 +29,20 @@ def read_pem(text: bytes) -> tuple[x509.Certificate, ...]:
         return tuple(x509.load_pem_x509_certificates(text))
     except (ValueError, x509.InvalidVersion):
         return ()
+
+
+def check_files(ca_bundle: bytes, certificate: bytes, key: bytes) -> None:
+    """Raises `InvalidInput` unless each of `FILES` can be read, and the key fits."""
+    if not read_pem(ca_bundle):
+        raise InvalidInput("ca.crt is missing or is not PEM")
+    if not (chain := read_pem(certificate)):
+        raise InvalidInput("tls.crt is missing or is not PEM")
+    try:
+        belongs = load_pem_private_key(key, password=None).public_key() == chain[0].public_key()
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise InvalidInput("tls.key is missing or is not PEM, or is encrypted") from None
+    if not belongs:
+        raise InvalidInput("the key does not belong to the certificate")
 
 
 def service_host(namespace: str) -> str:

@@ -129,6 +129,7 @@ def test_each_fault_of_a_webhook_that_is_down_is_told_apart(cluster, doctor, und
     undo(cluster.api.patch, *secret, {"data": cluster.api.get(*secret, SYSTEM)["data"]}, SYSTEM)
     for age_days, *words in (
         (0, "error", "does not vouch"),
+        (0, "error", "the key does not belong"),
         (350, "warning", "expires on"),
         (400, "error", "expired on"),
     ):
