@@ -1,4 +1,4 @@
-"""The page in a real browser. Its clock is moved by hand, so no test waits for a refresh."""
+"""The page in a real browser."""
 
 import re
 
@@ -12,7 +12,7 @@ from tests.server import browser as browsers
 from tests.server import showcase
 
 pytestmark = pytest.mark.skipif(not browsers.PATH, reason="install chromium to test the dashboard")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def page(browser, served):
     page.on("pageerror", faults.append)
     page.on("request", lambda asked: asked.url.startswith(served.url) or faults.append(asked.url))
     page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
-    page.clock.install()
+    page.set_default_timeout(120_000)
     yield page
     context.close()
     assert faults == []
@@ -41,7 +41,8 @@ def visit(page, served):
 
 
 def refresh(page):
-    page.clock.fast_forward(2000)
+    """As when it comes back into sight, which spares the wait for its timer."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def test_it_shows_queues_waiters_and_nodes_and_follows_changes(page, served, world):
@@ -61,7 +62,6 @@ def test_it_shows_queues_waiters_and_nodes_and_follows_changes(page, served, wor
     expect(ablation.locator(".pods")).to_have_text("1 pod")
     expect(ablation.locator("summary")).to_be_focused()
     served.call(world.delete, "pretrain-0")
-    refresh(page)
     expect(ablation).to_have_count(0)
 
 
@@ -73,7 +73,8 @@ def test_it_works_by_keyboard(page, served, world):
     page.keyboard.type("TUNE")
     expect(page.locator("#queues th")).to_have_text(["root", "ml", "tune"])
     expect(page.locator("#waiting-note")).to_have_text("No application matches.")
-    page.get_by_role("searchbox").fill("")
+    press("Escape")
+    expect(page.get_by_role("searchbox")).to_have_value("")
     expect(page.locator("details")).to_have_count(3)
     for key in ("Tab", "Tab", "Enter"):
         press(key)

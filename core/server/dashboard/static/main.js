@@ -25,8 +25,10 @@ function refreshIn(ms) {
 async function refresh() {
   const { signal } = (asking = new AbortController());
   try {
-    latest = await ask(`dashboard/overview?search=${encodeURIComponent(wanted())}`, signal);
-    show(latest);
+    const overview = await ask(`dashboard/overview?search=${encodeURIComponent(wanted())}`, signal);
+    // An answer that had already arrived survives the abort, and is about an earlier search.
+    signal.throwIfAborted();
+    show((latest = overview));
   } catch (error) {
     if (signal.aborted) return;
     const stale = latest ? ` This is how it was at ${new Date(latest.now * 1000).toLocaleTimeString()}.` : "";
