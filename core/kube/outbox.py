@@ -96,6 +96,11 @@ class Outbox:
         """Binds, deletions and patches that wait only for their turn."""
         return len(self._binds.ready) + len(self._deletes.ready) + len(self._patches.ready)
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether any write that leads to a node is under way."""
+        return bool(self._urgent_in_flight() or self.binds_queued or self._creates.in_flight)
+
     def unfinished(self, kind: Kind) -> int:
         return len(self._lanes[kind].live)
 
@@ -202,8 +207,7 @@ class Outbox:
         """The earliest time for one more condition or Event."""
         if self._conditions.in_flight + self._events.in_flight >= OTHERS_IN_FLIGHT:
             return inf
-        is_busy = self._urgent_in_flight() or self.binds_queued or self._creates.in_flight
-        return self._trickle_at if is_busy else -inf
+        return self._trickle_at if self.is_busy else -inf
 
     def _next_other(self, now: float) -> _Lane | None:
         events_turn = self._others_sent % _EVENT_TURN == _EVENT_TURN - 1

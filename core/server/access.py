@@ -92,7 +92,12 @@ class _Tokens:
         digest, now = sha256(token.encode()).digest(), time.monotonic()
         known = self._reviews.get(digest)
         if known is None or now - known[0] >= REMEMBERED_SECONDS:
-            self._make_room(digest, now)
+            # Whoever uses up the reviews must not lock out those who were let in before.
+            if not (known and known[1].done() and known[1].result() is _Verdict.ALLOWED):
+                self._count_review(now)
+            self._reviews.pop(digest, None)
+            if len(self._reviews) >= _REMEMBERED_TOKENS:
+                del self._reviews[next(iter(self._reviews))]
             known = self._reviews[digest] = now, asyncio.create_task(self._review(token))
         match await asyncio.shield(known[1]):
             case _Verdict.ALLOWED:
@@ -108,16 +113,13 @@ class _Tokens:
         self._reviews.pop(digest, None)
         raise web.HTTPServiceUnavailable(text="the API server did not review the token")
 
-    def _make_room(self, digest: bytes, now: float) -> None:
+    def _count_review(self, now: float) -> None:
         if int(now) != self._second:
             self._second, self._begun = int(now), 0
         if self._begun >= _REVIEWS_A_SECOND:
             text = "too many new tokens at once"
             raise web.HTTPTooManyRequests(text=text, headers={"Retry-After": "1"})
         self._begun += 1
-        self._reviews.pop(digest, None)
-        if len(self._reviews) >= _REMEMBERED_TOKENS:
-            del self._reviews[next(iter(self._reviews))]
 
     async def _review(self, token: str) -> _Verdict:
         try:

@@ -31,7 +31,7 @@ class Desk:
         scheduler = self.scheduler
         if not scheduler.is_current or not scheduler.is_leader:
             return False
-        return bool(scheduler.outbox.binds_queued) or scheduler.engine.wake_at == 0
+        return scheduler.outbox.is_busy or scheduler.engine.wake_at == 0
 
     def view(self) -> View:
         # Half a list would read as a cluster that has lost its nodes.

@@ -103,3 +103,5 @@ def test_many_new_tokens_are_turned_away_while_known_ones_pass(served, reviews, 
     assert with_token(served, "ann") == 200
     assert [with_token(served, n) for n in range(25)] == [401] * 19 + [429] * 6
     assert with_token(served, "ann") == 200
+    monkeypatch.setattr(access, "REMEMBERED_SECONDS", 0)
+    assert [with_token(served, token) for token in ("ann", 0)] == [200, 429]

@@ -6,9 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from core.model.actions import Bind
 from core.server import pacing
 from core.server.answers import as_json
+from core.server.desk import Desk
 from core.server.pacing import PAUSE, Pacer
+from tests.builders import node, pod
 
 
 @pytest.fixture
@@ -58,6 +61,20 @@ def test_all_clients_share_a_few_percent_while_binds_wait(clock, clients, is_bus
 def test_a_small_answer_now_and_then_does_not_wait(clock):
     asyncio.run(answer(Pacer(lambda: True, saves_seconds=0.5), clock, 100))
     assert clock.now - 1000 == pytest.approx(clock.worked)
+
+
+def test_clients_are_held_back_until_the_last_bind_is_answered(served, world):
+    desk, outbox = Desk(served.scheduler), served.scheduler.outbox
+    world.add(node("n"), pod("p"))
+    assert desk.is_busy()
+    for action in world.engine.decide(world.now, 64):
+        if isinstance(action, Bind):
+            outbox.add(action, world.now)
+    world.settle()
+    ((delivery, _),) = outbox.take(0)
+    assert desk.is_busy()
+    outbox.settle(delivery, b"{}", 0)
+    assert not desk.is_busy()
 
 
 def test_generators_are_written_as_lists():
