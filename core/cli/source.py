@@ -44,8 +44,10 @@ class Source:
         if self.file is None:
             from core.model.dialects import POD_GROUPS
             from core.server.sources import listed, watches
+            from core.simulate.limit_ranges import LimitRange
 
-            objects = listed(self.credentials, watches(self.system_namespace), POD_GROUPS)
+            extras = (*POD_GROUPS, LimitRange)
+            objects = listed(self.credentials, watches(self.system_namespace), extras)
             return Snapshot(time.time(), objects)
         with reading(self.file, MAX_BYTES) as text:
             snapshot = read_snapshot(text, self.system_namespace)

@@ -23,6 +23,14 @@ from core.simulate.stand_in import StandIn
 from core.simulate.why import why
 
 _ORDER = (Standing.WAITING, Standing.GATED, Standing.RUNNING, Standing.LEAVING, Standing.ENDED)
+_SHORT_NAMES = {
+    "po": "pod",
+    "deploy": "deployment",
+    "ds": "daemonset",
+    "rc": "replicationcontroller",
+    "rs": "replicaset",
+    "sts": "statefulset",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,14 +43,14 @@ class _Subject:
         meta = pod.metadata
         if self.namespace not in ("", meta.namespace):
             return False
-        if self.kind in ("pod", "po"):
+        if self.kind == "pod":
             return meta.name == self.name
         if is_placeholder(meta):
             return False
         if self.kind in ("app", "application"):
             return application(pod) == self.name
         owner = meta.controller
-        if owner and self.kind in ("deployment", "deploy"):
+        if owner and self.kind == "deployment":
             return owner.name == f"{self.name}-{meta.labels.get('pod-template-hash')}"
         return owner is not None and (owner.kind.lower(), owner.name) == (self.kind, self.name)
 
@@ -50,7 +58,7 @@ class _Subject:
         """The one to explain comes first."""
         found = [pod for pod in pods if self.includes(pod, application)]
         if not found:
-            what = "pod" if self.kind in ("pod", "po") else f"pod of {self.kind}"
+            what = "pod" if self.kind == "pod" else f"pod of {self.kind}"
             where = f" in namespace {self.namespace}" if self.namespace else ""
             raise InvalidInput(f"no {what} {quoted(self.name)} waits or runs{where}")
         if len(namespaces := sorted({pod.metadata.namespace for pod in found})) > 1:
@@ -66,7 +74,8 @@ def _interest(pod: Pod) -> tuple[int, float, str]:
 def ask(source: Source, text: str, namespace: str) -> tuple[Answer, Counter[str]]:
     """With the number of the subject's pods in each standing."""
     kind, name = text.split("/", 1) if "/" in text else ("pod", text)
-    subject = _Subject(kind.lower().partition(".")[0].removesuffix("s"), name, namespace)
+    kind = kind.lower().partition(".")[0]
+    subject = _Subject(_SHORT_NAMES.get(kind, kind.removesuffix("s")), name, namespace)
     if not name:
         raise InvalidInput(f"{quoted(text)} is not of the form POD, job/NAME or app/ID")
     try:
@@ -95,7 +104,7 @@ def ask(source: Source, text: str, namespace: str) -> tuple[Answer, Counter[str]
 
 
 def _readable(source: Source, subject: _Subject) -> list[Pod]:
-    if subject.kind not in ("pod", "po"):
+    if subject.kind != "pod":
         return source.list_of(Pod, subject.namespace)
     path = Pod.path(quote(subject.namespace, safe=""), quote(subject.name, safe=""))
     return [msgspec.convert(source.request("GET", path), Pod)]

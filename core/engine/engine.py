@@ -4,7 +4,6 @@ It is deterministic: the same events and times give the same actions. One loop o
 no locks. Watches have no order among themselves, so any object may be seen before one it names.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 
 from core.config.guarantees import GuaranteeAlarm
@@ -48,7 +47,7 @@ from core.model.jobs import Job
 from core.model.nodes import Node
 from core.model.objects import ApiObject, ConfigMap, Namespace
 from core.model.pods import Pod
-from core.model.reasons import Reason, Refusal
+from core.model.reasons import Refusal
 from core.model.services import Service
 from core.model.storage import STORAGE_KINDS
 from core.model.tracked import TrackedPod
@@ -189,9 +188,6 @@ class Engine:
         """The live and the rejected ones, and the last thousand that completed."""
         self._catch_up()
         return self._roster.membership.reports()
-
-    def waiting(self) -> Counter[Reason]:
-        return Counter(pod.refusal.reason for pod in self._roster.pods.values() if pod.refusal)
 
     def audit(self) -> list[str]:
         """Where the books disagree with a recount. Anything here is a bug in Corral."""

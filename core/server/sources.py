@@ -46,9 +46,9 @@ async def load(transport: "Transport", sources: list[Watch], deliver: "Deliver")
 
 
 def listed(
-    credentials: Credentials, sources: list[Watch], custom: Sequence[type[ApiObject]] = ()
+    credentials: Credentials, sources: list[Watch], extras: Sequence[type[ApiObject]] = ()
 ) -> list[ApiObject]:
-    """What the cluster holds now, with those custom kinds that it shows. Nothing is written."""
+    """What the cluster holds now, with those extra kinds that it shows. Nothing is written."""
     found: dict[tuple[type, str], ApiObject] = {}
 
     def keep(change: Change) -> None:
@@ -60,12 +60,12 @@ def listed(
 
     # Importing aiohttp would take longer than listing a small cluster does.
     client = BlockingClient(credentials)
-    for watch in (*sources, *map(Watch, custom)):
+    for watch in (*sources, *map(Watch, extras)):
         while not watch.synced:
             try:
                 client.sync(watch, keep)
             except ApiError as error:
-                if watch.kind.IS_CUSTOM and error.status in (403, 404):
+                if watch.kind in extras and error.status in (403, 404):
                     break
                 time.sleep(watch.first_list_failed(error, time.monotonic()))
     return list(found.values())

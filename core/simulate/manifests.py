@@ -11,6 +11,7 @@ from core.engine.engine import WATCHED
 from core.model.dialects import POD_GROUPS
 from core.model.errors import InvalidInput, quoted
 from core.model.objects import ApiObject, ConfigMap
+from core.simulate.limit_ranges import LimitRange
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -21,7 +22,7 @@ def resource_of(kind: type[ApiObject]) -> str:
     return f"{kind.PLURAL}.{kind.API_VERSION.rpartition('/')[0]}".rstrip(".")
 
 
-_READ: tuple[type[ApiObject], ...] = (ConfigMap, *WATCHED, *POD_GROUPS)
+_READ: tuple[type[ApiObject], ...] = (ConfigMap, LimitRange, *WATCHED, *POD_GROUPS)
 KINDS = {resource_of(kind): kind for kind in _READ}
 
 

@@ -18,9 +18,10 @@ from core.model.storage import PersistentVolumeClaim
 from core.model.users import User
 from core.simulate.admission import admitted
 from core.simulate.changes import put_queue_file, put_settings
+from core.simulate.limit_ranges import LimitRange, within_ranges
 from core.simulate.manifests import converted, documents_in, kind_named, objects_in, title_of
 from core.simulate.stand_in import StandIn
-from core.simulate.workloads import Workload, is_workload, read_workload
+from core.simulate.workloads import MAX_PODS, Workload, is_workload, read_workload
 
 # Of the kinds that people write, those that live in no namespace.
 _CLUSTER_WIDE = ("Namespace", "Node", "PriorityClass", "StorageClass", "PersistentVolume")
@@ -32,6 +33,8 @@ class Proposal:
     objects: list[ApiObject] = field(default_factory=list)
     workloads: list[Workload] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    _pods: int = 0
+    _claims: int = 0
 
     def read(self, text: str, namespace: Callable[[], str]) -> None:
         """Add one file. `namespace` gives the one for objects that name none."""
@@ -48,7 +51,11 @@ class Proposal:
         for item in objects_in(documents):
             kind = kind_named(item.get("apiVersion", ""), item["kind"])
             if is_workload(item):
-                self.workloads.append(read_workload(item, namespace()))
+                self.workloads.append(new_work := read_workload(item, namespace()))
+                self._pods += len(new_work.pods)
+                self._claims += len(new_work.claims)
+                if max(self._pods, self._claims) > MAX_PODS:
+                    raise InvalidInput(f"the workloads have over {MAX_PODS} pods or claims in all")
             elif kind and _is_read(new := converted(item, kind, title_of(item))):
                 if not new.metadata.namespace and item["kind"] not in _CLUSTER_WIDE:
                     new = replace(new, metadata=replace(new.metadata, namespace=namespace()))
@@ -84,7 +91,10 @@ def submit(cluster: StandIn, workload: Workload, user: User | None) -> list[Pod]
     if namespace is None:
         raise InvalidInput(f"there is no namespace {quoted(workload.namespace)}")
     settings = cluster.engine.inquiry().membership.settings
-    pods = [admitted(pod, namespace.metadata, settings, user) for pod in workload.pods]
+    everywhere = cluster.all(LimitRange).values()
+    ranges = [each for each in everywhere if each.metadata.namespace == workload.namespace]
+    pods = [within_ranges(pod, ranges) for pod in workload.pods]
+    pods = [admitted(pod, namespace.metadata, settings, user) for pod in pods]
     for pod in pods[:1]:
         if (name := pod.spec.priority_class_name) and not cluster.priority_class(name):
             raise InvalidInput(f"there is no PriorityClass {quoted(name)}")

@@ -75,6 +75,8 @@ def read_workload(item: Json, default_namespace: str) -> Workload:
         return Workload(kind, namespace, name, [Pod(meta, template.spec)], [])
 
     count = min(spec.parallelism, spec.completions) if kind.endswith("Job") else spec.replicas
+    if count * len(spec.volume_claim_templates) > MAX_PODS:
+        raise InvalidInput(f"{title} has over {MAX_PODS} claims")
     owner = OwnerReference(
         item.get("apiVersion", ""), kind.removeprefix("Cron"), name, f"new {kind} {name}", True
     )

@@ -61,6 +61,12 @@ def test_why_explains_the_pod_that_waits(dump, subject):
     assert "Raise the max cpu of queue root.a from 1 to 2." in said
 
 
+def test_why_takes_kubectls_short_names(saved):
+    items = [node("n"), member("db-0", meta=owned_by("StatefulSet", "db", "apps/v1"))]
+    dump = saved("cluster.json", json.dumps({"kind": "List", "items": items}))
+    assert data("why", "sts/db", "--from", dump)["pod"] == "default/db-0"
+
+
 def test_why_as_data(dump):
     answer = data("why", "job/train", "--from", dump)
     assert (answer["pods"], answer["line"]) == ({"waiting": 1, "running": 1}, {"place": 1, "of": 1})

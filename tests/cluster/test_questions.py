@@ -55,6 +55,10 @@ def test_a_plan_is_what_then_happens(cluster, namespace, tmp_path):
         submit(cluster, name, work)
     wait_until_it_says(cluster, "y", work, "QuotaExceeded")
     new = job("new", member("new", "root.a", namespace=work, schedulerName=""), 2)
+    del new["spec"]["template"]["spec"]["containers"][0]["resources"]
+    limits = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "1"}}]}
+    ranged = {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata("cpu", work)}
+    cluster.api.create(ranged | {"spec": limits})
     (file := tmp_path / "change.json").write_text(
         json.dumps({"kind": "List", "items": [settings(tree(capped(9))["data"]), new]})
     )

@@ -40,7 +40,8 @@ def test_refused_pods_are_told_once_and_then_the_engine_rests(world):
     world.settle()
     assert len(world.done(SayWhy)) == 50
     assert world.engine.wake_at is None
-    assert world.engine.waiting() == {"Unschedulable": 50}
+    refusals = (each.refusal for each in world.engine.view().pods.values())
+    assert [each.reason for each in refusals if each] == ["Unschedulable"] * 50
 
 
 def test_a_node_that_helps_nobody_rewrites_nobody(world):

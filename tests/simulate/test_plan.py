@@ -152,6 +152,37 @@ def test_a_bad_file_is_refused_with_its_cause(world, file, cause):
         ask_plan(world, file)
 
 
+def test_workloads_are_limited_in_their_claims_and_in_all(monkeypatch):
+    stateful = job("db", pod("db")) | {"apiVersion": "apps/v1", "kind": "StatefulSet"}
+    stateful["spec"] |= {"replicas": 100_000, "volumeClaimTemplates": [claim("disk", "")] * 1000}
+    with pytest.raises(InvalidInput, match="'db' has over 100000 claims"):
+        proposal_of(stateful)
+    monkeypatch.setattr("core.simulate.proposal.MAX_PODS", 3)
+    with pytest.raises(InvalidInput, match="over 3 pods or claims in all"):
+        proposal_of(job("a", pod("a"), 2), job("b", pod("b"), 2))
+
+
+@pytest.mark.parametrize(
+    ("rule", "resources", "found"),
+    [
+        ({"defaultRequest": {"cpu": 2}, "default": {"cpu": 4}}, {}, {"start": 2, "wait": 2}),
+        ({"max": {"cpu": 4}}, {}, {"start": 1, "wait": 3}),
+        ({"defaultRequest": {"cpu": 2}}, {"limits": {"cpu": 1}}, {"start": 4}),
+        ({"max": {"cpu": 1}}, {"requests": {"cpu": 2}}, {"refuse": 4}),
+        ({"min": {"cpu": 2}}, {"requests": {"cpu": 1}}, {"refuse": 4}),
+    ],
+)
+def test_the_limit_ranges_of_its_own_namespace_apply_to_a_workload(world, rule, resources, found):
+    def ranged(home, rule):
+        spec = {"limits": [{"type": "Container", **rule}]}
+        return {"kind": "LimitRange", "metadata": {"name": "r", "namespace": home}, "spec": spec}
+
+    world.add(namespace("default"), node("n", cpu="4"))
+    work = job("j", member("j", containers=[{"resources": resources}]), 4)
+    planned = ask_plan(world, ranged("other", {"max": {"cpu": 0}}), ranged("default", rule), work)
+    assert effects(planned) == {("j", effect): pods for effect, pods in found.items()}
+
+
 def test_quantities_may_be_bare_numbers():
     container = "{resources: {requests: {cpu: 2, memory: 1e9}}}"
     (workload,) = proposal_of(f"kind: Pod\nspec: {{containers: [{container}]}}").workloads

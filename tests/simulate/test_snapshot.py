@@ -10,6 +10,7 @@ from core.engine.engine import WATCHED
 from core.model import keys
 from core.model.dialects import POD_GROUPS
 from core.model.errors import InvalidInput
+from core.simulate.limit_ranges import LimitRange
 from core.simulate.manifests import KINDS, kind_named, text_of
 from core.simulate.snapshot import Snapshot, as_document, read_snapshot
 from tests.builders import container, namespace, node, pod, settings
@@ -54,7 +55,7 @@ def test_the_last_good_settings_are_kept_behind_a_bad_file(world):
 
 def test_every_watched_kind_is_saved_and_known_by_its_name():
     json = {"metadata": {"name": "a", "namespace": "b", "uid": "c"}}
-    objects = [msgspec.convert(json, kind) for kind in (*WATCHED, *POD_GROUPS)]
+    objects = [msgspec.convert(json, kind) for kind in (LimitRange, *WATCHED, *POD_GROUPS)]
     assert reloaded(Snapshot(0, objects)).objects == objects
     assert len(KINDS) == len(objects) + 1
     assert all(kind_named(kind.API_VERSION, kind.__name__) is kind for kind in WATCHED[:6])
