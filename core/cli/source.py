@@ -46,7 +46,7 @@ class Source:
             from core.server.sources import listed, watches
             from core.simulate.limit_ranges import LimitRange
 
-            extras = (*POD_GROUPS, LimitRange)
+            extras: tuple[type[ApiObject], ...] = (*POD_GROUPS, LimitRange)
             objects = listed(self.credentials, watches(self.system_namespace), extras)
             return Snapshot(time.time(), objects)
         with reading(self.file, MAX_BYTES) as text:
