@@ -36,7 +36,7 @@ def test_a_rejection_is_forgotten_once_the_pod_has_a_queue(world):
     assert world.reason("p") == "QueueRejected"
     configure(world, "name: a", "name: b")
     assert world.reason("p") == "Unschedulable"
-    assert world.standby.waiting() == {}
+    assert world.standby.view().pods[world.uid("p")].refusal is None
     said = world.done(SayWhy)
     world.restart()
     world.settle()
