@@ -83,6 +83,13 @@ def test_test_script_fails_when_any_check_does(checkout, venv, check):
     assert run(checkout, "test").returncode == 3
 
 
+@pytest.mark.parametrize("half", ["tests/cluster", "--ignore=tests/cluster"])
+def test_test_script_fails_when_either_half_of_the_tests_does(checkout, venv, half):
+    program(venv / "pytest", f'[ "$1" != {half} ] || {{ echo broken; exit 3; }}')
+    done = run(checkout, "test")
+    assert (done.returncode, done.stdout.count("broken")) == (3, 1)
+
+
 def test_every_dependency_is_pinned_to_a_version_that_corral_allows():
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pairs = [line.split("==") for line in lines if line and not line.startswith("#")]
