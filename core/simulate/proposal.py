@@ -12,6 +12,7 @@ from core.config.settings import chosen_entries
 from core.model import keys
 from core.model.daemonsets import DaemonSet
 from core.model.errors import InvalidInput, quoted
+from core.model.jobs import Job
 from core.model.objects import ApiObject, ConfigMap, Namespace
 from core.model.pods import Pod
 from core.model.storage import PersistentVolumeClaim
@@ -117,7 +118,7 @@ def _with_a_free_name(cluster: StandIn, pod: Pod) -> Pod:
 def _is_read(new: ApiObject) -> bool:
     if isinstance(new, ConfigMap):
         return new.metadata.name in keys.SETTINGS_CONFIGMAPS
-    return not isinstance(new, DaemonSet)
+    return not isinstance(new, DaemonSet | Job)
 
 
 def _update(cluster: StandIn, old: ApiObject, new: ApiObject) -> None:

@@ -22,6 +22,7 @@ from tests.cluster.surfaces import get, wait_until_bound
 from tests.manifests.chart import CHART, helm
 
 HOOKS = "MutatingWebhookConfiguration"
+VOLCANO = "--set=podGroups.volcano=true"
 
 
 def ordinary_pod(name, namespace):
@@ -88,7 +89,15 @@ def test_helm_installs_upgrades_and_uninstalls_a_working_corral(tmp_path):
         box.add_node(builders.node("a"))
         release = ["corral", f"--namespace={system}"]
         chart = chart_for(box, tmp_path)
-        helm("install", *release, chart, "--set=schedulerNames={batch}", kubeconfig=box.kubeconfig)
+        helm(
+            "install",
+            *release,
+            chart,
+            "--set=schedulerNames={batch}",
+            VOLCANO,
+            kubeconfig=box.kubeconfig,
+        )
+        (definition,) = box.api.list("CustomResourceDefinition")
         route_webhook_to_this_machine(box, system)
         webhook = run_deployment(box, install.WEBHOOK, system, box.webhook_port)
         run_deployment(box, install.SCHEDULER, system, free_port())
@@ -101,7 +110,10 @@ def test_helm_installs_upgrades_and_uninstalls_a_working_corral(tmp_path):
         box.api.patch("ConfigMap", "corral-config", put_names, system)
         wait_for(lambda: "bulk" in str(box.api.get(HOOKS, "corral")), "the names to be published")
         bundles = bundles_of(box)
-        values = ["--set=schedulerNames={next,batch},image.tag=2,networkPolicy.enabled=true"]
+        values = [
+            "--set=schedulerNames={next,batch},image.tag=2,networkPolicy.enabled=true",
+            VOLCANO,
+        ]
         helm("upgrade", *release, chart, *values, "--force-conflicts", kubeconfig=box.kubeconfig)
         assert bundles_of(box) == bundles
         assert len(box.api.list("NetworkPolicy", system)) == 2
@@ -117,6 +129,11 @@ def test_helm_installs_upgrades_and_uninstalls_a_working_corral(tmp_path):
 
         helm("uninstall", *release, kubeconfig=box.kubeconfig)
         assert box.api.list(HOOKS) == box.api.list("ValidatingWebhookConfiguration") == []
+        (kept,) = box.api.list("CustomResourceDefinition")
+        assert (kept["metadata"]["uid"], kept["metadata"]["generation"]) == (
+            definition["metadata"]["uid"],
+            1,
+        )
         kinds = "clusterroles,clusterrolebindings,roles,rolebindings,deployments,services"
         kinds += ",flowschemas,poddisruptionbudgets,resourcequotas,networkpolicies"
         ours = "--selector=app.kubernetes.io/name=corral"

@@ -47,6 +47,7 @@ GANG = {
     keys.TASK_GROUP_NAME: "driver",
     keys.GANG_OPTIONS: "placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard",
     keys.DISRUPTION: "all",
+    keys.TOPOLOGY_REQUIRED: "example.com/rack",
 }
 MARKS = {
     "labels": {keys.SHORT_QUEUE: "root.a", keys.SHORT_APP_ID: "app"},
@@ -132,7 +133,7 @@ def gang(annotations):
 
 
 def gang_options(random):
-    key = random.choice([keys.GANG_OPTIONS, keys.DISRUPTION])
+    key = random.choice([keys.GANG_OPTIONS, keys.DISRUPTION, keys.TOPOLOGY_REQUIRED])
     return GANG | {key: damage_text(random, GANG[key])}
 
 

@@ -1,5 +1,9 @@
 """Gangs that require or prefer one domain of a node label."""
 
+from collections import Counter
+from random import Random
+from string import ascii_lowercase
+
 import pytest
 
 from core.model import keys
@@ -240,3 +244,30 @@ def test_a_reservation_holds_one_domain_and_leaves_the_others_open(world):
     assert (racks_of(world, "small"), world.reason("small-1")) == ("a", "WaitingForTurn")
     world.delete("onb0")
     assert racks_of(world, "x") == "bbb"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_gang_gets_the_domain_and_the_reason_that_a_recount_gives(world, seed):
+    random = Random(seed)
+    free = {
+        f"{rack}{number}": random.randint(1, 8)
+        for rack in ascii_lowercase[: random.randint(1, 26)]
+        for number in range(random.randint(1, 4))
+    }
+    world.add(*(node(name, cpu=cpu, labels={RACK: name[0]}) for name, cpu in free.items()))
+    for app in (f"app{number}" for number in range(15)):
+        size, cpu, slots = random.randint(1, 8), random.randint(1, 4), Counter()
+        for name, left in free.items():
+            slots[name[0]] += left // cpu
+        world.add(*wishing(REQUIRED, gang(app, size, cpu=str(cpu))))
+        names = [f"{app}-{number}" for number in range(size)]
+        if enough := [count for count in slots.values() if count >= size]:
+            (rack,) = set(racks_of(world, app))
+            assert slots[rack] == min(enough)
+            for name in names:
+                free[world.node_of(name)] -= cpu
+        else:
+            reason = "WaitingForTopology" if slots.total() >= size else "Unschedulable"
+            assert {world.reason(name) for name in names} == {reason}
+            for name in names:
+                world.delete(name)

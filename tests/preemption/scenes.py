@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from core.model import keys
 from core.model.actions import Log, Notify
+from core.model.topology import FOR_THE_GANG
 from tests.builders import container, metadata
 from tests.gangs.jobs import gang
 from tests.queues.trees import member
@@ -101,7 +102,7 @@ def replacement(pod, name):
     notes = {
         key: value
         for key, value in meta["annotations"].items()
-        if not key.startswith("corral/") or key == keys.DISRUPTION
+        if not key.startswith("corral/") or key in (keys.DISRUPTION, *FOR_THE_GANG)
     }
     fresh["metadata"] = {k: meta[k] for k in kept if k in meta} | {"name": name}
     fresh["metadata"]["annotations"] = notes

@@ -11,11 +11,12 @@ from random import Random
 from core.model import keys
 from core.model.actions import Delete
 from tests.builders import node
-from tests.preemption.scenes import GPU, crash_after, job, loose, queue, replacement
+from tests.preemption.scenes import GPU, annotated, crash_after, job, loose, queue, replacement
 from tests.queues.trees import configure
 from tests.world import World
 
 LEAVES = ("root.a", "root.b", "root.p.c", "root.p.d", "root.q.e")
+RACK = "rack"
 
 
 def name_of(pod):
@@ -29,6 +30,10 @@ def lineage(path):
 
 def path_of(pod):
     return pod["metadata"]["labels"][keys.QUEUE]
+
+
+def rack_of(name):
+    return "ab"[int(name[1:]) % 2]
 
 
 def size_of(pod):
@@ -64,6 +69,8 @@ class Workload(World):
         self.pods_go_at_once = False
         self.crashes = seed % 3 == 0
         self.tally = Counter()
+        # In a quarter of the workloads, every gang requires or prefers one of two racks.
+        self._wish = {1: keys.TOPOLOGY_REQUIRED, 5: keys.TOPOLOGY_PREFERRED}.get(seed % 8)
         self._names = itertools.count()
         # Each job's minimum, and whether it goes whole.
         self._jobs = {}
@@ -85,7 +92,9 @@ class Workload(World):
         p = queue("p", owed["root.p"] or None, self._most, children=(c, d))
         configure(self, a, b, p, queue("q", owed["root.q"] or None, children=(e,)))
         for name, room in self._room.items():
-            self.add(node(name, cpu=room["cpu"], extra={GPU: room[GPU]}))
+            self.add(
+                node(name, cpu=room["cpu"], extra={GPU: room[GPU]}, labels={RACK: rack_of(name)})
+            )
 
     def play(self):
         borrowers = self.random.sample(LEAVES, 2)
@@ -143,7 +152,7 @@ class Workload(World):
         pods = job(name, size, path, present=present, cpu=cpu, whole=whole, priority=priority)
         pods[0]["spec"]["priority"] += random.choice((0, 0, 1, 2))
         self._jobs[name] = size, whole
-        self.add(*pods)
+        self.add(*(annotated(pod, {self._wish: RACK} if self._wish else {}) for pod in pods))
 
     def _replace_victims(self):
         gone = [pod for pod in self.pods() if "deletionTimestamp" in pod["metadata"]]
@@ -167,6 +176,8 @@ class Workload(World):
         for name, count in Counter(filter(None, map(job_of, staying))).items():
             size, whole = self._jobs[name]
             assert count >= size or not whole, f"gang {name} runs in part"
+            racks = {rack_of(place_of(pod)) for pod in staying if job_of(pod) == name}
+            assert len(racks) == 1 or self._wish != keys.TOPOLOGY_REQUIRED, f"gang {name} is split"
         assert not self._overflows([pod for pod in self.pods() if "nodeName" in pod["spec"]])
 
     def _overflows(self, pods):
@@ -236,9 +247,11 @@ class Workload(World):
 
     def _could_run(self, pod):
         size, count = size_of(pod), self._jobs[job_of(pod)][0] if job_of(pod) else 1
-        slots = sum(min(room[k] // n for k, n in size.items()) for room in self._room.values())
+        is_confined, slots = job_of(pod) and self._wish == keys.TOPOLOGY_REQUIRED, Counter()
+        for name, room in self._room.items():
+            slots[is_confined and rack_of(name)] += min(room[k] // n for k, n in size.items())
         is_over = self._most and self._cores([pod] * count, "root.p") > self._most
-        return slots >= count and not is_over
+        return max(slots.values()) >= count and not is_over
 
 
 if __name__ == "__main__":
