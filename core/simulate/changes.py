@@ -10,6 +10,7 @@ from core.config.review import review_configmap
 from core.config.settings import queue_file_key
 from core.engine.preemption.victims import can_ever_go
 from core.model import keys
+from core.model.devices import ResourceSlice
 from core.model.errors import InvalidInput, quoted
 from core.model.nodes import Health, Node, NodeSpec, health_of
 from core.model.objects import ConfigMap, Meta
@@ -29,7 +30,7 @@ def node_named(cluster: StandIn, name: str) -> Node:
 
 
 def add_nodes(cluster: StandIn, like: str, number: int) -> list[Node]:
-    """Healthy copies of a node, each with copies of its DaemonSets' and static pods."""
+    """Healthy copies of a node, with copies of its devices and its DaemonSets' and static pods."""
     model = node_named(cluster, like)
     spec = NodeSpec(
         taints=tuple(
@@ -39,6 +40,7 @@ def add_nodes(cluster: StandIn, like: str, number: int) -> list[Node]:
         )
     )
     fixtures = [each.pod for each in cluster.engine.pods_on(like) if not can_ever_go(each)]
+    slices = [each for each in cluster.all(ResourceSlice).values() if each.spec.node_name == like]
     names = (f"{like}-new-{serial}" for serial in count(1))
     added: list[Node] = []
     while len(added) < number:
@@ -48,6 +50,10 @@ def add_nodes(cluster: StandIn, like: str, number: int) -> list[Node]:
         added.append(cluster.create(Node(Meta(name, labels=labels), spec, model.status)))
         if drivers := cluster.all(CSINode).get(like):
             cluster.create(replace(drivers, metadata=replace(drivers.metadata, name=name)))
+        for each in slices:
+            pool = replace(each.spec.pool, name=f"{each.spec.pool.name}-{name}")
+            devices = replace(each.spec, node_name=name, pool=pool)
+            cluster.create(ResourceSlice(Meta(f"{each.metadata.name}-{name}"), devices))
         for pod in fixtures:
             meta = replace(pod.metadata, name=f"{pod.metadata.name}-{name}")
             cluster.create(Pod(meta, replace(pod.spec, node_name=name)))

@@ -11,6 +11,7 @@ from core.config.queue_file import parse_queue_file
 from core.config.settings import chosen_entries
 from core.model import keys
 from core.model.daemonsets import DaemonSet
+from core.model.devices import ResourceClaim
 from core.model.errors import InvalidInput, quoted
 from core.model.jobs import Job
 from core.model.objects import ApiObject, ConfigMap, Namespace
@@ -25,7 +26,10 @@ from core.simulate.stand_in import StandIn
 from core.simulate.workloads import MAX_PODS, Workload, is_workload, read_workload
 
 # Of the kinds that people write, those that live in no namespace.
-_CLUSTER_WIDE = ("Namespace", "Node", "PriorityClass", "StorageClass", "PersistentVolume")
+_CLUSTER_WIDE = (
+    *("Namespace", "Node", "PriorityClass", "StorageClass", "PersistentVolume"),
+    *("CSIDriver", "CSINode", "DeviceClass", "ResourceSlice"),
+)
 
 
 @dataclass(slots=True)
@@ -126,5 +130,6 @@ def _update(cluster: StandIn, old: ApiObject, new: ApiObject) -> None:
     labels = old.metadata.labels | new.metadata.labels
     annotations = old.metadata.annotations | new.metadata.annotations
     meta = replace(old.metadata, labels=labels, annotations=annotations)
-    # A claim's spec is fixed once it exists, and a manifest lacks the volume that it was given.
-    cluster.put(replace(old if isinstance(old, PersistentVolumeClaim) else new, metadata=meta))
+    # A claim's spec is fixed once it exists, and a manifest lacks what it was given.
+    is_claim = isinstance(old, PersistentVolumeClaim | ResourceClaim)
+    cluster.put(replace(old if is_claim else new, metadata=meta))

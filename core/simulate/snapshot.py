@@ -94,6 +94,8 @@ def _own(document: Json) -> Snapshot:
     if str(version := document.get("format")) != str(FORMAT):
         raise InvalidInput(f"its format is {quoted(version)}, and this Corral reads {FORMAT}")
     taken = converted(document.get("taken"), datetime, "taken")
+    if not 1970 <= taken.year < 9999:
+        raise InvalidInput(f"taken: no snapshot is from the year {taken.year}")
     warnings = converted(document.get("warnings", []), list[str], "warnings")
     objects: list[ApiObject] = []
     for name, items in converted(document.get("objects"), Json, "objects").items():

@@ -14,7 +14,7 @@ from core.cli.main import app
 from core.model.errors import InvalidInput
 from core.sandbox.processes import free_port
 from tests.builders import namespace, node, taint
-from tests.kube.stand_in import kubeconfig
+from tests.kube.stand_in import kubeconfig, listing, serving
 from tests.queues.trees import member, members, tree
 from tests.simulate.asking import job, owned_by
 
@@ -72,6 +72,24 @@ def test_why_as_data(dump):
     assert (answer["pods"], answer["line"]) == ({"waiting": 1, "running": 1}, {"place": 1, "of": 1})
     assert data("why", "train-0", "--from", dump)["preemption"]["possible"] is False
     assert "QueueRejected" in corral("why", "train-1", "-n", "other", "--from", dump)
+
+
+def test_a_cluster_that_hides_or_lacks_the_optional_kinds_is_asked_without_them(tmp_path):
+    held = {"nodes": [node("n")], "namespaces": [namespace("default")]}
+    held["pods"] = [member("p", meta={"uid": "p"})]
+
+    def respond(request):
+        path = request.path.partition("?")[0]
+        if "resource.k8s.io" in path or path.endswith("podgroups"):
+            return 404, b"404 page not found"
+        if path.endswith("limitranges"):
+            return 403, {"message": "forbidden"}
+        return 200, listing(*held.get(path.rpartition("/")[2], ()))
+
+    with serving(respond) as url:
+        config = str(kubeconfig(tmp_path, url))
+        assert "It gets node n" in corral("why", "p", "--kubeconfig", config)
+        assert "p wait" in corral("plan", "--drain", "n", "--kubeconfig", config)
 
 
 def test_apps(dump):

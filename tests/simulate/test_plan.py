@@ -10,9 +10,10 @@ from core.model.errors import InvalidInput
 from core.model.users import User, user_of
 from core.simulate.admission import admitted
 from tests.builders import claim, mounts, namespace, node, pod, settings, storage_class, taint
+from tests.devices.objects import device_claim, device_class, device_slice, gpus, using
 from tests.gangs.jobs import gang
 from tests.queues.trees import configure, member, members, tree
-from tests.simulate.asking import ask_plan, effects, job, owned_by, proposal_of
+from tests.simulate.asking import ask_plan, ask_why, effects, job, owned_by, proposal_of
 from tests.world import decode
 from webhook.mutation import mutate
 from webhook.review import Request
@@ -181,6 +182,22 @@ def test_the_limit_ranges_of_its_own_namespace_apply_to_a_workload(world, rule, 
     work = job("j", member("j", containers=[{"resources": resources}]), 4)
     planned = ask_plan(world, ranged("other", {"max": {"cpu": 0}}), ranged("default", rule), work)
     assert effects(planned) == {("j", effect): pods for effect, pods in found.items()}
+
+
+def test_a_new_node_has_copies_of_the_originals_devices(world):
+    world.add(namespace("default"), node("n"), device_class(), device_slice("n", gpus(1)))
+    for name in "ab":
+        world.add(device_claim(name), member(name, resourceClaims=using(name)))
+        world.settle()
+    assert effects(ask_plan(world, new_nodes=1, like="n")) == {("b", "start"): 1}
+    assert ask_why(world, "b").remedy == ["add 1 node like n"]
+    assert effects(ask_plan(world, device_claim("a"))) == {}
+
+
+def test_a_file_may_bring_the_class_that_its_claim_needs(world):
+    world.add(namespace("default"), node("n"), device_slice("n", gpus(1)))
+    files = device_class(), device_claim("a"), member("a", resourceClaims=using("a"))
+    assert effects(ask_plan(world, *files)) == {("a", "start"): 1}
 
 
 def test_quantities_may_be_bare_numbers():

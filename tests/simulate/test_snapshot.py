@@ -82,9 +82,10 @@ def test_kubectls_output_is_read_however_it_was_saved(dump, encoding):
         ('{"kind": "List", "items": [', "line 2: not valid YAML"),
         ('{"kind": "CorralSnapshot", "format": 2}', "its format is 2, and this Corral reads 1"),
         ("kind: Pod\nmetadata: {name: p}\nspec: {priority: high}", "Pod 'p'.*spec.priority"),
+        ('{"kind": "CorralSnapshot", "format": 1, "taken": "0001-01-01T00:00:00"}', "year 1"),
         ("[" * 10**5, "nest"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused_with_its_cause(text, cause):
     with pytest.raises(InvalidInput, match=cause):
