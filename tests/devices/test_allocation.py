@@ -257,6 +257,15 @@ def test_a_search_that_would_never_end_is_given_up(world):
     assert "too many ways" in world.says("p")[1]
 
 
+@pytest.mark.parametrize(("requests", "devices"), [(1, 10), (10, 1)])
+def test_selectors_that_cost_too_much_together_are_refused(world, requests, devices):
+    machines(world, a=[device(f"d{number}", number=number) for number in range(devices)])
+    many = str(list(range(100)))
+    slow = [f"{many}.all(a, {many}.exists(b, {attribute('number')} != {-n}))" for n in range(10)]
+    submit(world, "p", *(option(1, each) for each in slow[:requests]))
+    assert "cost too much" in world.says("p")[1]
+
+
 def test_a_container_cannot_ask_for_a_class_as_a_resource(world):
     world.add(node("a"), pod("p", extra={GPUS: 1}))
     assert world.reason("p") == "Unsupported"

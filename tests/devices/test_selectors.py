@@ -6,7 +6,7 @@ import pytest
 
 from core.model.devices import Device
 from core.model.errors import InvalidInput
-from core.placement.devices import cel, selectors
+from core.placement.devices import cel
 from core.placement.devices.selectors import Selector
 from tests.devices.objects import DRIVER, attribute, device
 
@@ -92,13 +92,10 @@ def test_a_selector_that_reads_indirectly_still_tells_devices_apart(reading):
     assert [selector.accepts(DRIVER, each) for each in devices] == [False, True]
 
 
-def test_one_run_and_the_sum_of_all_runs_are_bounded():
+def test_one_run_is_bounded():
     many = str(list(range(50)))
     selector = Selector(f"{many}.all(a, {many}.all(b, {many}.all(c, {OWN}.uuid != '')))")
     assert selector.accepts(DRIVER, decoded(uuid="x")) == "Iteration budget exceeded"
-    with pytest.raises(InvalidInput, match="costs too much"):
-        [selector.accepts(DRIVER, decoded(uuid=str(number))) for number in range(10)]
-    assert selector.spent < 2 * selectors.BUDGET
 
 
 def test_the_library_is_not_loaded_until_a_claim_needs_it():

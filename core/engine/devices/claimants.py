@@ -151,9 +151,11 @@ class Claimants:
         self._elastic[claim.metadata.key] = None
         inventory = self._cluster.index(Inventory)
         with suppress(InvalidInput):
+            # The ask bounds the cost of all the claim's selectors together.
+            self._cluster.index(Allocations).ask([claim])
             match = inventory.match(expressions_of(self._cluster, option))
             return int(inventory.column(match, TOTAL).max(initial=1))
-        return 1
+        return MOST_DEVICES if option.device_class_name in self._cluster.objects(DeviceClass) else 1
 
     def _likeness(self, pod: TrackedPod) -> Hashable:
         claims = claims_of(self._cluster, pod)

@@ -58,18 +58,25 @@ class Allocations(Index):
         # The UIDs of bound pods that are released.
         self._away: set[str] = set()
         self._foresees = False
-        self._asks: dict[Hashable, Ask] = {}
+        self._asks: dict[Hashable, Ask | str] = {}
 
     def of(self, claim: ResourceClaim) -> Allocation | None:
         hold = self.holds.get(claim.metadata.key)
         return hold.allocation if hold else claim.status.allocation
 
     def ask(self, claims: Sequence[ResourceClaim]) -> Ask:
+        """Raises `InvalidInput` for claims that are beyond Corral."""
         key = likeness(claims)
         if (ask := self._asks.get(key)) is None:
             if len(self._asks) >= _KEPT_ASKS:
                 del self._asks[next(iter(self._asks))]
-            ask = self._asks[key] = Ask(self.cluster, claims)
+            try:
+                ask = Ask(self.cluster, claims)
+            except InvalidInput as error:
+                ask = str(error)
+            self._asks[key] = ask
+        if isinstance(ask, str):
+            raise InvalidInput(ask)
         return ask
 
     def open_claims(self, pod: TrackedPod) -> list[ResourceClaim]:

@@ -1,11 +1,13 @@
 """What a pod's unallocated claims ask for together, and the nodes that could give it.
 
 Counts settle most asks for every node at once. Where requests compete for the same devices, or
-must agree in an attribute, a search settles each node, and again only once its devices change.
+must agree in an attribute, a search settles all the nodes whose free devices are alike. A node is
+looked at again only once its devices change.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
@@ -25,13 +27,15 @@ from core.placement.devices.inventory import (
     Offer,
 )
 from core.placement.devices.search import Choice, Effort, Option, search
+from core.placement.devices.selectors import BUDGET, TOO_COSTLY
 from core.placement.table import Row
 
 UNLIMITED = 2**32
 
 # Steps of search for one pod: this many, and some more for each node.
 _STEPS = 50_000
-_STEPS_A_NODE = 100
+_STEPS_A_NODE = 10
+_MOST_MATCHES = 16
 
 
 def likeness(claims: Sequence[ResourceClaim]) -> Hashable:
@@ -65,6 +69,15 @@ class Ask:
         self._verdicts: Mask = np.zeros(0, np.bool_)
         self._stamps: Counts = np.zeros(0, np.int64)
         self._is_too_hard = False
+        every = [option for options in self.requests for option in options]
+        self._expressions = dict.fromkeys(option.expressions for option in every)
+        # One of the options that see the same devices, and the attributes that tell those apart.
+        self._views = {(o.expressions, not o.count, o.is_admin): o for o in every}.values()
+        self._matched = dict.fromkeys(tie[2] for option in every for tie in option.ties)
+        if len(self._expressions) > _MOST_MATCHES:
+            raise InvalidInput(f"they have more than {_MOST_MATCHES} different sets of selectors")
+        if any(total > BUDGET for total in accumulate(match.spent for match in self._matches())):
+            raise InvalidInput(TOO_COSTLY)
 
     def nodes(self) -> Mask:
         """The rows on which every request can be met now."""
@@ -125,8 +138,7 @@ class Ask:
         return choices
 
     def _matches(self) -> Iterator[Match]:
-        expressions = {option.expressions: None for each in self.requests for option in each}
-        return map(self._inventory.match, expressions)
+        return map(self._inventory.match, self._expressions)
 
     def _column(self, option: Option, which: int) -> Counts:
         which = TOTAL if which == FREE and option.is_admin else which
@@ -171,10 +183,24 @@ class Ask:
         stamps = reduce(np.add, (self._inventory.column(each, STAMP) for each in self._matches()))
         effort = Effort(0 if self._is_too_hard else _STEPS + _STEPS_A_NODE * size)
         self._is_too_hard = True
-        for index in np.flatnonzero(rows & (stamps != self._stamps)).tolist():
-            self._verdicts[index] = self.choose(self._table.row_at(index), effort) is not None
-            self._stamps[index] = stamps[index]
+        changed = np.flatnonzero(rows & (stamps != self._stamps))
+        known: dict[Hashable, bool] = {}
+        for row in map(self._table.row_at, changed.tolist()):
+            pattern = self._pattern(row) if len(changed) > 1 else None
+            if (verdict := known.get(pattern)) is None:
+                verdict = known[pattern] = self.choose(row, effort) is not None
+            self._verdicts[row.index] = verdict
+        self._stamps[changed] = stamps[changed]
         self._is_too_hard = False
+
+    def _pattern(self, row: Row) -> Hashable:
+        """All that the search would see there."""
+        numbers: dict[Offer, int] = {}
+        seen = tuple(
+            tuple([numbers.setdefault(each, len(numbers)) for each in self._usable(option, row)])
+            for option in self._views
+        )
+        return seen, *[offer.attribute(name) for name in self._matched for offer in numbers]
 
     def _free(self, option: Option, row: Row) -> list[Offer]:
         inventory = self._inventory

@@ -39,8 +39,10 @@ class Program:
             self._compiled = _ENVIRONMENT.compile(text)
         except RuntimeError as error:
             if unknown := _UNDECLARED.search(str(error)):
-                raise InvalidInput(f"uses {quoted(unknown[1])}, which Corral lacks") from error
-            raise InvalidInput(f"cannot be compiled: {_plain(error)}") from error
+                raise InvalidInput(
+                    f"a selector uses {quoted(unknown[1])}, which Corral lacks"
+                ) from error
+            raise InvalidInput(f"a selector cannot be compiled: {_plain(error)}") from error
 
     def run(self, driver: str, device: Device) -> bool | str:
         """A string says why there is no answer."""

@@ -20,7 +20,7 @@ from core.model.objects import ApiObject
 from core.model.selectors import NodeSelector
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
-from core.placement.devices.selectors import Selector
+from core.placement.devices.selectors import BUDGET, TOO_COSTLY, Selector
 from core.placement.matching import nodes_matching
 from core.placement.table import Row
 
@@ -71,14 +71,15 @@ class Match:
         self.counts: Counts = np.zeros((STAMP + 1, 0), np.int64)
         self.unread: dict[Site, None] = {}
         self.stale: dict[Site, None] = {}
+        # On its selectors, when it last read devices.
+        self.spent = 0
         self._selectors = selectors
 
     def refresh(self, sites: int, taken: Counter[DeviceId]) -> None:
         if (known := self.counts.shape[1]) < sites:
             self.counts = np.array([widened(each, max(sites, known * 2)) for each in self.counts])
         if self.unread:
-            for selector in self._selectors:
-                selector.spent = 0
+            self.spent = 0
             for site in self.unread:
                 self._read(site)
             self.stale |= self.unread
@@ -92,7 +93,11 @@ class Match:
         offers, fault, failed = [], "", False
         for offer in (offer for pool in site.pools.values() for offer in pool or ()):
             for selector in self._selectors:
-                answer = selector.accepts(offer.id[0], offer.device)
+                before, answer = selector.spent, selector.accepts(offer.id[0], offer.device)
+                if selector.spent != before:
+                    self.spent += selector.spent - before
+                    if self.spent > BUDGET:
+                        raise InvalidInput(TOO_COSTLY)
                 if isinstance(answer, str):
                     fault, failed = f"a selector fails on a device: {answer}", True
                 if answer is not True:
@@ -173,7 +178,7 @@ class Inventory(Index):
             if isinstance(match, Match):
                 match.refresh(self._size, self.taken)
         except InvalidInput as error:
-            match = f"a selector {error}"
+            match = str(error)
         self._matches[expressions] = match
         if isinstance(match, str):
             raise InvalidInput(match)

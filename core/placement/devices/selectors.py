@@ -1,7 +1,7 @@
-"""One CEL expression, with its answers remembered and its cost bounded.
+"""One CEL expression, with its answers remembered and its cost counted.
 
 Devices that agree in all that an expression reads get one answer, so the usual selector is run a
-few times for a whole cluster. The API server bounds the cost of one run, and this the sum of them.
+few times for a whole cluster. The API server bounds the cost of one run, and callers the sum.
 """
 
 import re
@@ -12,6 +12,7 @@ from core.model.errors import InvalidInput
 
 # In characters of expression run. It is about a second's work.
 BUDGET = 2**25
+TOO_COSTLY = "its selectors cost too much to run on all the cluster's devices"
 
 _MOST_CHARACTERS = 10 * 1024
 _MOST_ANSWERS = 2**16
@@ -25,18 +26,19 @@ _PLAIN_READ = re.compile(
 
 
 class Selector:
-    """Raises `InvalidInput`, worded to follow "a selector", if it is beyond Corral."""
+    """Raises `InvalidInput` if it is beyond Corral."""
 
     def __init__(self, expression: str) -> None:
         # The library takes 15 MB, which only a cluster with device claims should pay.
         from core.placement.devices.cel import Program
 
         if not expression or len(expression) > _MOST_CHARACTERS:
-            raise InvalidInput("is not a CEL expression of at most 10 KiB")
+            raise InvalidInput("a selector is not a CEL expression of at most 10 KiB")
         self._program = Program(expression)
         self._answers: dict[Hashable, bool | str] = {}
         turns = max(_TYPICAL_LOOP, expression.count(",")) ** len(_LOOP.findall(expression))
         self._cost = len(expression) * min(turns * 2 ** expression.count("bind"), _MOST_TURNS)
+        # By all its runs so far.
         self.spent = 0
         # The attributes and capacities that it reads, or `None` if that is not plain to see.
         self._reads: tuple[list[str], list[str]] | None = None
@@ -61,8 +63,6 @@ class Selector:
         answer = self._answers.get(key)
         if answer is None:
             self.spent += self._cost
-            if self.spent > BUDGET:
-                raise InvalidInput("costs too much to run on all the cluster's devices")
             if len(self._answers) >= _MOST_ANSWERS:
                 self._answers.clear()
             answer = self._answers[key] = self._program.run(driver, device)
