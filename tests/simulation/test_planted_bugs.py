@@ -8,6 +8,7 @@ from core.kube import deliveries
 from core.kube.lease import Lease
 from core.kube.watch import Watch
 from core.model import keys
+from core.model.devices import Allocation
 from core.model.events import Observed
 from core.server.pilot import Pilot
 from tests.simulation import faults
@@ -62,6 +63,10 @@ def an_ended_gang_keeps_its_placeholders(patch):
     patch(Gangs, "_end", lambda *_: None)
 
 
+def an_allocation_takes_no_device(patch):
+    patch(Allocation, "taken", property(lambda _: []))
+
+
 @pytest.mark.parametrize(
     ("bug", "fault", "rules"),
     [
@@ -72,6 +77,7 @@ def an_ended_gang_keeps_its_placeholders(patch):
         (a_restart_forgets_the_queue_of_running_pods, faults.graceful_stop, {"quotas"}),
         (a_start_binds_all_but_one, faults.node_added, {"gangs"}),
         (an_ended_gang_keeps_its_placeholders, faults.pod_failed, {"placeholders"}),
+        (an_allocation_takes_no_device, faults.node_added, {"devices"}),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, bug, fault, rules):

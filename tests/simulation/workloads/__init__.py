@@ -2,6 +2,7 @@
 
 from tests.simulation.workloads.apart import Apart
 from tests.simulation.workloads.daemons import Daemons
+from tests.simulation.workloads.devices import WithDevices
 from tests.simulation.workloads.gangs import DriverGang, JobGang
 from tests.simulation.workloads.plain import Plain
 from tests.simulation.workloads.volumes import GangWithVolumes, WithVolume
@@ -14,5 +15,6 @@ KINDS = {
     DriverGang: 6,
     WithVolume: 3,
     GangWithVolumes: 2,
+    WithDevices: 3,
     Daemons: 2,
 }
