@@ -200,7 +200,7 @@ class History:
 
 
 @pytest.mark.parametrize("is_mixed", [False, True])
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", (*range(40), 577))
 def test_starts_are_whole_and_nothing_leaks(seed, is_mixed):
     history = History(seed, is_mixed=is_mixed)
     world = history.world

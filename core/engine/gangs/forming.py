@@ -167,9 +167,14 @@ class Forming:
         return Party(gang.name, precedence, (*spares, *real), demand)
 
     def _drop_surplus(self, gang: Gang) -> None:
-        """A member that arrives takes the place of a placeholder that has no node yet."""
+        """A member that arrives takes the place of a placeholder that has no node yet.
+
+        One that arrives after its gang has given them up must not count as a member.
+        """
+        assert gang.spec
         for name, roll in list(gang.rolls.items()):
             wanted = max(gang.minimum(name) - roll.holders - len(roll.waiting), 0)
+            wanted *= gang.spec.has_sizes
             if len(roll.waiting_spares) > wanted:
                 for spare in list(roll.waiting_spares)[wanted:]:
                     self._removals.delete(spare)
