@@ -221,8 +221,8 @@ class Roster:
         if (tracked := self.pods.get(uid)) and tracked.is_binding:
             self._report(tracked, cause)
             self._unseat(tracked)
-            if not is_bound:
-                self.devices.undo(tracked)
+            if tracked.devices:
+                self.devices.bind_rejected(tracked, is_bound=is_bound)
             seconds = min(2 ** min(tracked.rejected_binds, 8), _LONGEST_BACKOFF_SECONDS)
             tracked.rejected_binds += 1
             self._timers.after(seconds, tracked, lambda: self._queue(tracked))

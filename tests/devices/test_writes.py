@@ -18,7 +18,7 @@ from tests.devices.objects import (
     submit,
     using,
 )
-from tests.gangs.jobs import gang
+from tests.gangs.jobs import gang, pass_time
 from tests.preemption.scenes import crash_after
 
 
@@ -84,6 +84,8 @@ def test_a_pod_that_turns_out_to_be_bound_keeps_its_claim(world):
     submit(world, "p")
     world.settle()
     world.engine.apply(BindRejected(world.uid("p"), "already bound", is_bound=True))
+    world.patch("a", {"spec": {"unschedulable": True}}, "Node")
+    pass_time(world, 100)
     assert devices_of(world, "p") == ["a/gpu-0"]
 
 

@@ -46,6 +46,8 @@ class DeviceWaits:
         self._attempts: dict[TrackedPod, list[str]] = {}
         self._waiters: dict[str, dict[TrackedPod, None]] = {}
         self._overdue: set[TrackedPod] = set()
+        # Pods that have a node which the watch is yet to show. They may be using their devices.
+        self._bound: set[TrackedPod] = set()
 
     def admits(self, pod: TrackedPod) -> bool:
         """Whether a pod with claims may stand in line."""
@@ -60,7 +62,7 @@ class DeviceWaits:
         """A waiting pod may have claims from before a restart, and never get a turn to use them."""
         claims = filter(None, (self._claims.get(use.key) for use in pod.devices))
         if (pod, "idle") not in self._timers and any(c.is_reserved_for(pod.pod) for c in claims):
-            self._timers.after(_SLOW_SECONDS, (pod, "idle"), partial(self.undo, pod))
+            self._timers.after(_SLOW_SECONDS, (pod, "idle"), partial(self._undo, pod))
 
     def begin(self, pod: TrackedPod) -> None:
         """Send a charged pod, once its claims are reserved for it."""
@@ -75,17 +77,16 @@ class DeviceWaits:
         for key in keys:
             self._pursue(key)
 
-    def undo(self, pod: TrackedPod) -> None:
-        """It has lost its node."""
-        for use in pod.devices:
-            self._writes.undo(use.key, pod)
-            self._pursue(use.key)
+    def bind_rejected(self, pod: TrackedPod, *, is_bound: bool) -> None:
+        if is_bound:
+            self._bound.add(pod)
+        self._undo(pod)
 
     def refused(self, pod: TrackedPod, refusal: Refusal) -> Refusal:
         """Devices allocated earlier, perhaps before a restart, must not strand the pod."""
         for use in pod.devices:
             claim = self._claims.get(use.key)
-            if claim is None or claim.status.allocation is None:
+            if claim is None or claim.status.allocation is None or pod in self._bound:
                 continue
             others = len(claim.status.reserved_for) - (is_own := claim.is_reserved_for(pod.pod))
             is_idle = not others and use.key not in self._cluster.index(Allocations).charged
@@ -106,13 +107,14 @@ class DeviceWaits:
         elif not is_ours_to_place and pod in self._attempts:
             self._end(pod)
             self._release(pod)
-            self.undo(pod)
+            self._undo(pod)
 
     def forget(self, pod: TrackedPod, node: str) -> None:
         """It has just been released from that node, if any."""
         self._overdue.discard(pod)
+        self._bound.discard(pod)
         if self._end(pod):
-            self.undo(pod)
+            self._undo(pod)
         allocations = self._cluster.index(Allocations)
         for key in allocations.forget(pod, node):
             self._timers.after(_SLOW_SECONDS, (self, key), partial(allocations.stop_awaiting, key))
@@ -130,6 +132,12 @@ class DeviceWaits:
             message = f"A write for this pod's device claims failed, and is being retried: {cause}"
             for pod in list(self._waiters.get(target.metadata.key, ())):
                 self._retry(pod, _error(message), seconds)
+
+    def _undo(self, pod: TrackedPod) -> None:
+        for use in pod.devices:
+            if pod not in self._bound:
+                self._writes.undo(use.key, pod)
+            self._pursue(use.key)
 
     def _advance(self, key: str) -> None:
         for pod in list(self._waiters.get(key, ())):
@@ -174,7 +182,7 @@ class DeviceWaits:
     def _retry(self, pod: TrackedPod, refusal: Refusal, at_least: float = 0) -> None:
         self._end(pod)
         self._release(pod)
-        self.undo(pod)
+        self._undo(pod)
         self._bench.waiting.tell(pod, refusal)
         seconds = at_least + min(2 ** min(pod.rejected_binds, 8), _LONGEST_BACKOFF_SECONDS)
         pod.rejected_binds += 1
