@@ -246,7 +246,7 @@ def test_a_rotated_token_is_read_after_a_401(cluster, proxy, ns):
 
     new = yaml.safe_load(cluster.kubeconfig_for(*ACCOUNT).read_text())["users"][0]["user"]["token"]
     token_file.write_text(new + "\n")
-    proxy.on("", refuse_old_token, times=FOR_EVER)
+    proxy.on(BINDING, refuse_old_token, times=FOR_EVER)
     submit(cluster, ns, "p", "1")
     wait_until_bound(cluster, "p", ns)
     assert [call.authorization.split()[1] for call in proxy.seen(BINDING)] == [old, new]
