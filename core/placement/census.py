@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
-from itertools import chain
+from itertools import chain, islice
 
 from core.model.nodes import Node
 from core.model.objects import ApiObject, Namespace
@@ -14,6 +14,8 @@ from core.placement.table import Row
 from core.placement.tally import Tally
 
 _KEPT_QUERIES = 4096
+# Beyond this many, those that match no pod are let go. Most belong to Jobs that have ended.
+_FEW_QUERIES = 256
 
 _Pods = dict[TrackedPod, None]
 
@@ -31,8 +33,7 @@ class Census(Index):
     def tally(self, query: Query) -> Tally:
         tally = self._tallies.get(query)
         if tally is None:
-            if len(self._tallies) >= _KEPT_QUERIES:
-                self._drop(next(iter(self._tallies)))
+            self._make_room()
             tally = self._tallies[query] = self._recount(query)
             self._queries.add(query, query)
         self._tallies.move_to_end(query)
@@ -67,6 +68,14 @@ class Census(Index):
         if isinstance(old or new, Namespace):
             for query in [query for query in self._tallies if query.scopes]:
                 self._drop(query)
+
+    def _make_room(self) -> None:
+        for query in list(islice(self._tallies, 2)):
+            size = len(self._tallies)
+            if size >= (_KEPT_QUERIES if self._tallies[query] else _FEW_QUERIES):
+                self._drop(query)
+            else:
+                self._tallies.move_to_end(query)
 
     def _drop(self, query: Query) -> None:
         del self._tallies[query]

@@ -14,7 +14,7 @@ from tests.world import World
 # What is kept on purpose, up to these sizes.
 BOUNDS = (
     "core.engine.membership.KEPT_FINISHED",
-    "core.placement.census._KEPT_QUERIES",
+    "core.placement.census._FEW_QUERIES",
     "core.server.journal.events.KEPT_EVENTS",
     "core.server.journal.journal.KEPT_FINISHED",
     "core.server.journal.timing.KEPT_MINUTES",
