@@ -315,3 +315,16 @@ def test_a_placeholder_whose_binding_fails_during_its_swap_leaves_its_room_to_th
     release()
     assert world.node_of("spark-0") == "a"
     assert placeholders(world) == {}
+
+
+def test_executors_go_first_when_a_placeholder_was_deleted_just_as_its_gang_started(world):
+    world.add(node("a", cpu="3"))
+    world.binds_land = False
+    start(world, driver("spark", 2))
+    lost, _ = placeholders(world)
+    world.delete(lost)
+    world.binds_land = True
+    for bind in world.done(Bind):
+        world._carry_out(bind)
+    world.add(member("rival", priority=9), *executors("spark", 2))
+    assert (world.node_of("spark-0"), world.node_of("spark-1")) == ("a", "a")

@@ -118,6 +118,8 @@ class Api:
     def _write(self, request, address, stored, body):
         match request.method, address.subresource:
             case "POST", "binding":
+                if stored is None:
+                    self.store.gone_before_binding.add(name_of(body))
                 return self._bind(_found(stored), body)
             case "POST", "":
                 return self._create(address, body)

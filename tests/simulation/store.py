@@ -65,6 +65,7 @@ class Store:
         self.version = 1
         # A watch cannot resume from before this.
         self.compacted = 0
+        self.gone_before_binding = set()
         self.objects = defaultdict(dict)
         # By plural: the (version, old, new) of each change, and whom to call with (old, new).
         self.log = defaultdict(list)

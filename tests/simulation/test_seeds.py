@@ -23,3 +23,7 @@ def test_a_seed_always_gives_the_same_history(seed):
     assert play(seed, first) == play(seed, second) == play(seed)
     assert first == second
     assert any("nodeName" in line for line in first)
+
+
+def test_a_placeholder_deleted_behind_a_delayed_watch_counts_as_a_lost_member():
+    play(7250)

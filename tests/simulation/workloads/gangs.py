@@ -48,6 +48,8 @@ class Gang(Workload):
         self._has_been_whole = False
         # A start that loses a member is no longer the scheduler's to complete.
         self._has_lost_a_member = False
+        # So is one whose placeholder went before its Binding, unknown to the scheduler.
+        self._gone = set()
 
     def create_member(self, group, *, declares, **fields):
         notes = {_GROUP: group} | (self._definition if declares else {})
@@ -61,6 +63,7 @@ class Gang(Workload):
             self._has_been_whole |= not self.minimums - _by_group(self._holders())
         elif old and (not new or is_terminating(new) or new["status"]["phase"] == "Failed"):
             self._has_lost_a_member |= not is_placeholder(old) or bool(node_of(old))
+            self._gone.add(name_of(old))
 
     def check_binding(self, pod, oracle):
         clock = self.cluster.clock
@@ -97,7 +100,8 @@ class Gang(Workload):
 
     @property
     def _is_partial(self):
-        return bool(self._holders()) and not (self._has_been_whole or self._has_lost_a_member)
+        has_lost = self._has_lost_a_member or self._gone & self.store.gone_before_binding
+        return bool(self._holders()) and not (self._has_been_whole or has_lost)
 
     def _holders(self):
         return [pod for pod in self.live() if node_of(pod)]
