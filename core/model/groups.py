@@ -8,7 +8,7 @@ from typing import ClassVar
 from core.model.errors import InvalidInput
 from core.model.gangs import MAX_GROUPS, MAX_MEMBERS, is_resource
 from core.model.objects import ApiObject, Value
-from core.model.resources import Amounts, amounts_of
+from core.model.resources import Amounts, amounts_of, is_class_resource
 
 Quantities = dict[str, str | int | float]
 
@@ -69,7 +69,7 @@ def declared(
     asked = {
         name: str(amount).strip()
         for name, amount in (quantities or {}).items()
-        if is_resource(name) and not _NOT_RESERVED.match(name)
+        if is_resource(name) and not (_NOT_RESERVED.match(name) or is_class_resource(name))
     }
     try:
         resources = {name: amount for name, amount in amounts_of(asked).items() if amount}

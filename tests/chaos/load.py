@@ -112,6 +112,8 @@ class Load:
         """One failure fails it, unless that is a preemption."""
         rule = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
         spec = {"parallelism": size, "completions": size, "backoffLimit": 0}
+        # Otherwise each victim doubles the Job's back-off, and six cost it over five minutes.
+        spec |= {"completionMode": "Indexed", "backoffLimitPerIndex": 0}
         spec |= {"podFailurePolicy": {"rules": [rule]}, "template": _template(name, leaf, **fields)}
         meta = builders.metadata(name, self._namespace)
         return {"apiVersion": "batch/v1", "kind": "Job", "metadata": meta, "spec": spec}

@@ -70,6 +70,7 @@ class Search:
     def run(self, askers: Sequence[TrackedPod], within: Mask | None = None) -> Plan | None:
         """It leaves the books as they were."""
         before = [pod.awaits for pod in askers]
+        self._toll.kept_claims = {use.key for pod in askers for use in pod.devices}
         cluster, has_devices = self._books.cluster, any(pod.devices for pod in askers)
         with cluster.index(Allocations).foreseeing() if has_devices else nullcontext(), self._trial:
             for pod in askers:

@@ -44,6 +44,8 @@ class Toll:
         self, books: Books, trial: Trial, scope: Scope, gangs: Mapping[TrackedPod, Gang]
     ) -> None:
         self.losses: list[Loss] = []
+        # The askers' device claims. Evicting a pod that shares one would not free its devices.
+        self.kept_claims: set[str] = set()
         self._books = books
         self._trial = trial
         self._scope = scope
@@ -158,6 +160,8 @@ class Toll:
             return False
         if not self._scope.evicts:
             return not pod.awaits
+        if not self.kept_claims.isdisjoint(use.key for use in pod.devices):
+            return False
         application = self._books.ledger.application_of.get(pod)
         is_swapped = pod not in self._gangs and is_placeholder(pod.pod.metadata)
         return (

@@ -22,6 +22,8 @@ _DOMAIN = re.compile(r"""["']([a-z0-9.-]{1,63})["']""")
 _TEXT_OR_LOOKUP = re.compile(
     r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\b(device\s*\.\s*(?:attributes|capacity))(?=\s*\[)"""
 )
+# It can make a string that is not UTF-8, on which the library crashes the process.
+_FORMAT = re.compile(r"\bformat(?:\s|//[^\n]*\n)*\(")
 _UNDECLARED = re.compile(r"undeclared reference to '([^']*)'")
 _DECORATION = re.compile(r"^(?:[A-Z_]+: |<input>:\S+ )*| \[[A-Z_]+\]$")
 _MESSAGE_CHARACTERS = 200
@@ -31,6 +33,8 @@ class Program:
     """Raises `InvalidInput` for an expression that it cannot compile."""
 
     def __init__(self, expression: str) -> None:
+        if _FORMAT.search(expression):
+            raise InvalidInput(f"a selector uses {quoted('format')}, which Corral lacks")
         # To Kubernetes, looking up an unknown domain gives an empty map, yet `in` does not find it.
         # So lookups go to a second map, which has every domain that the expression spells out.
         self._domains = _DOMAIN.findall(expression)
@@ -55,12 +59,12 @@ class Program:
                 fields[field] = known = _by_domain(driver, values)
                 fields[f"{field}OrEmpty"] = {name: {} for name in self._domains} | known
             result = self._compiled.eval(data={"device": fields})
-        except (InvalidInput, RuntimeError) as error:
+            if result.type() == cel.Type.BOOL:
+                return bool(result.value())
+            is_error = result.type() == cel.Type.ERROR
+            return _plain(result.value()) if is_error else "its result is not a boolean"
+        except (InvalidInput, RuntimeError, ValueError) as error:
             return _plain(error)
-        if result.type() == cel.Type.BOOL:
-            return bool(result.value())
-        is_error = result.type() == cel.Type.ERROR
-        return _plain(result.value()) if is_error else "its result is not a boolean"
 
 
 def _plain(error: object) -> str:
