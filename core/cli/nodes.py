@@ -19,7 +19,7 @@ def nodes(
 ) -> None:
     """Show each node's health, its taints and the room in use."""
     from core.cli.node_table import print_nodes
-    from core.server.nodes import summary
+    from core.server.views.nodes import summary
 
     reports = Source(file, kubeconfig, context, system_namespace).snapshot().engine().nodes()
     if output is not Output.TABLE:

@@ -17,7 +17,7 @@ def queues(
 ) -> None:
     """Show each queue's usage, guarantee and maximum."""
     from core.cli.queue_table import print_queues
-    from core.server.queues import summary
+    from core.server.views.queues import summary
 
     engine = Source(file, kubeconfig, context, system_namespace).snapshot().engine()
     root = engine.queues()

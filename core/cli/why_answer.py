@@ -11,7 +11,7 @@ import typer
 from core.cli.printing import print_facts, warn
 from core.cli.source import Source
 from core.cli.terminal import plain
-from core.engine.answers import Answer, Standing, said_by
+from core.engine.questions.answers import Answer, Standing, said_by
 from core.kube.errors import ApiError
 from core.model import keys
 from core.model.applications import application_of

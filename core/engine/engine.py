@@ -12,9 +12,10 @@ from core.engine.audit import audit_steps
 from core.engine.books import Books
 from core.engine.choosing import nodes_open_to
 from core.engine.daemons import Daemons
-from core.engine.inquiry import Inquiry
 from core.engine.membership import arrival_order
 from core.engine.node_news import node_news
+from core.engine.questions.inquiry import Inquiry
+from core.engine.questions.view import View
 from core.engine.reports import (
     ApplicationReport,
     NodeReport,
@@ -25,7 +26,6 @@ from core.engine.reports import (
 from core.engine.roster import Roster
 from core.engine.timers import Timers
 from core.engine.turns import Turns
-from core.engine.view import View
 from core.engine.waiting import WaitingRoom
 from core.engine.witness import Lap, Witness
 from core.model.actions import Action, Log

@@ -4,7 +4,7 @@
        ^                   |
        +---- back-off <----+ BindRejected
 
-A pod with unbound claims spends the first part of *binding* in `volumes.py`, and one with device
+A pod with unbound claims spends the first part of *binding* in `volumes/`, and one with device
 claims the next in `devices/waits.py`.
 
 A pod takes room from `bind()` on: the watch may confirm it seconds later, and until then the next
@@ -24,7 +24,7 @@ from core.engine.preemption.evictions import Evictions
 from core.engine.preemption.quota_cuts import QuotaCuts
 from core.engine.removals import Removals
 from core.engine.timers import Timers
-from core.engine.volumes import VolumeWaits
+from core.engine.volumes.waits import VolumeWaits
 from core.engine.waiting import WaitingRoom
 from core.engine.workbench import Workbench
 from core.model import keys

@@ -2,7 +2,7 @@
 
 from core.engine.books import Trial
 from core.engine.choosing import choose_node
-from core.engine.packing import place_whole
+from core.engine.gangs.packing import place_whole
 from core.engine.preemption.preemptor import Preemptor
 from core.engine.reservations import Reservations
 from core.engine.roster import Roster

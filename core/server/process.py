@@ -22,7 +22,7 @@ from core.model.errors import InvalidInput
 from core.server import sources
 from core.server.elector import Elector
 from core.server.scheduler import LeaseLost, Scheduler
-from core.server.web import application
+from core.server.web.app import application
 from core.server.yunikorn import refuse_beside_yunikorn
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from core.engine.inquiry import Inquiry
-from core.engine.misses import nearest_misses
-from core.engine.packing import room_for
+from core.engine.gangs.packing import room_for
+from core.engine.questions.inquiry import Inquiry
+from core.engine.questions.misses import nearest_misses
 from core.model import keys
 from core.model.errors import InvalidInput
 from core.model.nodes import Health, Node, health_of

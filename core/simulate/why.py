@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from core.engine.answers import Answer, answer_about
+from core.engine.questions.answers import Answer, answer_about
 from core.model.actions import Action, Delete
 from core.model.pods import Pod
 from core.simulate.remedies import find_remedy

@@ -14,7 +14,7 @@ from core.kube.errors import Unreachable
 from core.kube.outbox import Outbox
 from core.model.pods import Pod
 from core.server.journal.journal import Journal
-from core.server.web import application
+from core.server.web.app import application
 from tests.world import World
 
 P = "/ws/v1/partition/default"

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from core.server import access
+from core.server.web import access
 from tests.server.served import P
 
 NODES = P + "/nodes"

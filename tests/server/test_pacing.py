@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from core.model.actions import Bind
-from core.server import pacing
-from core.server.answers import as_json
-from core.server.desk import Desk
-from core.server.pacing import PAUSE, Pacer
+from core.server.web import pacing
+from core.server.web.answers import as_json
+from core.server.web.desk import Desk
+from core.server.web.pacing import PAUSE, Pacer
 from tests.builders import node, pod
 
 

@@ -112,7 +112,7 @@ def test_a_stuck_loop_fails_its_probe_but_does_not_starve_the_lease(scene, monke
         monkeypatch.setattr(elector, "_STUCK_SECONDS", -1)
         assert scene.get("/healthz").status == 503
 
-    monkeypatch.setattr("core.server.nodes.present", hang)
+    monkeypatch.setattr("core.server.views.nodes.present", hang)
     monkeypatch.setattr("core.kube.lease.RENEW_SECONDS", 0.1)
     assert scene.serve(probe) == 0
 

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from core.queues.applications import State
-from core.server.answers import as_json
 from core.server.dashboard.overview import overview
-from core.server.desk import Desk
-from core.server.metrics import scrape
+from core.server.metrics.page import scrape
 from core.server.rest import applications, health, partition, usage
+from core.server.web.answers import as_json
+from core.server.web.desk import Desk
 from tests.builders import node
 from tests.queues.trees import configure, member
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.engine.answers import answer_about
+from core.engine.questions.answers import answer_about
 from core.model import keys
 from tests.builders import HOST, ZONE, mounts, namespace, node, pod, queue_file, taint
 from tests.gangs.jobs import gang, gang_member, group

@@ -9,9 +9,9 @@ from core.engine.gangs.clock import Clock
 from core.engine.gangs.declared import find
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.orders import Orders
+from core.engine.gangs.packing import over_quota
 from core.engine.gangs.record import seniority
 from core.engine.gangs.timeouts import time_out
-from core.engine.packing import over_quota
 from core.engine.preemption.laws import between_queues
 from core.engine.removals import Removals
 from core.engine.workbench import Workbench

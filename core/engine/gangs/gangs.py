@@ -12,12 +12,12 @@ from core.engine.gangs.declared import absence, declared_spec, find
 from core.engine.gangs.forming import Forming
 from core.engine.gangs.gang import Gang, Key, declared_key, gang_key, gang_name
 from core.engine.gangs.orders import Orders
+from core.engine.gangs.packing import over_quota
 from core.engine.gangs.phases import Phases
 from core.engine.gangs.record import recorded_deadline
 from core.engine.gangs.running import Running
 from core.engine.gangs.swaps import Swaps
 from core.engine.membership import COMPLETING_SECONDS
-from core.engine.packing import over_quota
 from core.engine.removals import Removals
 from core.engine.workbench import Workbench
 from core.model.dialects import Reference, job_reference, reference_in

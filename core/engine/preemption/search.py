@@ -8,11 +8,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from core.engine.aims import Aims
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node, fits_beside
+from core.engine.gangs.aims import Aims
 from core.engine.gangs.gang import Gang
-from core.engine.packing import hardest_first
+from core.engine.gangs.packing import hardest_first
 from core.engine.preemption.laws import Scope
 from core.engine.preemption.survey import Cost, Survey, likeliest, prospects, stuck_under
 from core.engine.preemption.tolls import Loss, Toll, cost_of

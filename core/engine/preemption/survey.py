@@ -11,8 +11,8 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from core.engine.aims import Prospects
 from core.engine.books import Books
+from core.engine.gangs.aims import Prospects
 from core.engine.preemption.laws import Scope
 from core.engine.preemption.victims import awaited_until, base_rank, can_ever_go
 from core.model.disruption import PriorityClass

@@ -1,10 +1,10 @@
 """Why one pod waits, as the dashboard shows it: the part of `corral why` that needs no trial."""
 
-from core.engine.answers import answer_about, said_by
 from core.engine.engine import Engine
+from core.engine.questions.answers import answer_about, said_by
 from core.model.tracked import TrackedPod
-from core.server.allocations import message_of
-from core.server.spelling import Json
+from core.server.views.allocations import message_of
+from core.server.views.spelling import Json
 
 
 def explanation(pod: TrackedPod, engine: Engine | None) -> Json:

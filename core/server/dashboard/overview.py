@@ -6,14 +6,14 @@ from heapq import nsmallest
 
 from aiohttp import web
 
+from core.engine.questions.view import View
 from core.engine.reports import report_queue
-from core.engine.view import View
 from core.model.nodes import health_of
-from core.server import nodes, queues
-from core.server.desk import Desk
-from core.server.pacing import PAUSE, Work, batches
-from core.server.spelling import Json
-from core.server.waiting import Waiters, waiting_pods
+from core.server.views import nodes, queues
+from core.server.views.spelling import Json
+from core.server.views.waiting import Waiters, waiting_pods
+from core.server.web.desk import Desk
+from core.server.web.pacing import PAUSE, Work, batches
 
 SHOWN_WAITERS = 100
 _WAITERS_AT_ONCE = 500

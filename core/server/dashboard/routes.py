@@ -8,8 +8,8 @@ from aiohttp.typedefs import Handler
 from core.model.errors import quoted
 from core.server.dashboard.explanation import explanation
 from core.server.dashboard.overview import overview
-from core.server.desk import Desk
-from core.server.spelling import Json
+from core.server.views.spelling import Json
+from core.server.web.desk import Desk
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 

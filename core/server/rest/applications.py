@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 
 from aiohttp import web
 
-from core.engine.view import View
+from core.engine.questions.view import View
 from core.model.errors import quoted
 from core.model.tracked import TrackedPod
 from core.placement.holds import Holds
-from core.server.allocations import allocation, request
-from core.server.desk import Desk
 from core.server.journal.stories import Placeholders, Story
-from core.server.pacing import PAUSE, Work, batches
 from core.server.rest.asking import queue_of, view_of
-from core.server.spelling import PARTITION, Json, filled, nanoseconds, resources
+from core.server.views.allocations import allocation, request
+from core.server.views.spelling import PARTITION, Json, filled, nanoseconds, resources
+from core.server.web.desk import Desk
+from core.server.web.pacing import PAUSE, Work, batches
 
 _STATUSES = ("new", "accepted", "running", "completing", "failing", "resuming")
 _PODS_AT_ONCE = 2000

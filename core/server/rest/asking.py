@@ -3,11 +3,11 @@
 from aiohttp import web
 
 from core.config.names import queue_name
-from core.engine.view import View
+from core.engine.questions.view import View
 from core.model.errors import InvalidInput, quoted
 from core.queues.tree import Queue
-from core.server.desk import Desk
-from core.server.spelling import PARTITION
+from core.server.views.spelling import PARTITION
+from core.server.web.desk import Desk
 
 _MOST_DIGITS = 20
 

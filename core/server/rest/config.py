@@ -24,9 +24,9 @@ from core.config.findings import errors_in, summary
 from core.config.queue_file import check_queue_file
 from core.config.settings import queue_file_key
 from core.model.objects import ConfigMap
-from core.server.answers import JSON, send
-from core.server.desk import Desk
-from core.server.spelling import Json, filled
+from core.server.views.spelling import Json, filled
+from core.server.web.answers import JSON, send
+from core.server.web.desk import Desk
 
 _DEFAULT_FILE = """
 partitions:

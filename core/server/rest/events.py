@@ -7,11 +7,11 @@ from contextlib import suppress
 from aiohttp import web
 from msgspec.json import encode
 
-from core.server.answers import JSON, is_gone
-from core.server.desk import Desk
 from core.server.journal.events import Event
 from core.server.rest.asking import number_of
-from core.server.spelling import Json, filled, resources
+from core.server.views.spelling import Json, filled, resources
+from core.server.web.answers import JSON, is_gone
+from core.server.web.desk import Desk
 
 LARGEST_BATCH = 10_000
 MOST_STREAMS = 15

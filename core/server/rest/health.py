@@ -4,10 +4,10 @@ from aiohttp import web
 
 from core.model.reasons import Reason
 from core.model.resources import add_to
-from core.server.desk import Desk
-from core.server.pacing import PAUSE, Work
-from core.server.spelling import Json
-from core.server.waiting import waiting_pods
+from core.server.views.spelling import Json
+from core.server.views.waiting import waiting_pods
+from core.server.web.desk import Desk
+from core.server.web.pacing import PAUSE, Work
 
 _NAMED = 10
 

@@ -12,12 +12,10 @@ from core.model.errors import quoted
 from core.queues.accounts import resources_in
 from core.queues.applications import State
 from core.queues.tree import RECOVERY
-from core.server import nodes, queues
-from core.server.desk import Desk
-from core.server.fullness import bands
-from core.server.pacing import Work
 from core.server.rest.asking import queue_of, view_of
-from core.server.spelling import (
+from core.server.views import nodes, queues
+from core.server.views.fullness import bands
+from core.server.views.spelling import (
     PARTITION,
     Json,
     filled,
@@ -26,6 +24,8 @@ from core.server.spelling import (
     resource_name,
     resources,
 )
+from core.server.web.desk import Desk
+from core.server.web.pacing import Work
 
 _CLUSTER_ID = "mycluster"
 _INACTIVE = (State.COMPLETED, State.FAILED, State.REJECTED)

@@ -6,10 +6,10 @@ from functools import partial
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from core.server.answers import as_json, send
-from core.server.desk import Desk
 from core.server.rest import applications, config, events, health, partition, usage
-from core.server.spelling import PARTITION
+from core.server.views.spelling import PARTITION
+from core.server.web.answers import as_json, send
+from core.server.web.desk import Desk
 
 _V1 = "/ws/v1"
 _P = _V1 + "/partition/{partition}"

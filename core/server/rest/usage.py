@@ -6,17 +6,17 @@ from typing import Literal
 from aiohttp import web
 
 from core.config.partition import EVERYONE, Quota
-from core.engine.view import View
+from core.engine.questions.view import View
 from core.model.errors import quoted
 from core.model.resources import add_to
 from core.queues.applications import Application
 from core.queues.limits import charged_group
 from core.queues.tree import Queue
-from core.server.answers import Streamed
-from core.server.desk import Desk
-from core.server.pacing import PAUSE, Work
 from core.server.rest.asking import view_of
-from core.server.spelling import Json, filled, resources
+from core.server.views.spelling import Json, filled, resources
+from core.server.web.answers import Streamed
+from core.server.web.desk import Desk
+from core.server.web.pacing import PAUSE, Work
 
 Kind = Literal["user", "group"]
 

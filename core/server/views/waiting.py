@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from core.model.tracked import TrackedPod
-from core.server.allocations import reason_of
 from core.server.journal.journal import Journal
 from core.server.journal.stories import Story
-from core.server.pacing import PAUSE, Work, batches
+from core.server.views.allocations import reason_of
+from core.server.web.pacing import PAUSE, Work, batches
 
 _PODS_AT_ONCE = 500
 

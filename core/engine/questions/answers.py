@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from core.engine.exposure import Exposure
-from core.engine.inquiry import Inquiry
-from core.engine.misses import Miss
+from core.engine.questions.exposure import Exposure
+from core.engine.questions.inquiry import Inquiry
+from core.engine.questions.misses import Miss
 from core.model.pods import Pod
 from core.model.quantity import format_amount
 from core.model.resources import Amounts, describe

@@ -9,7 +9,7 @@ from types import GeneratorType
 from aiohttp import web
 from msgspec.json import encode
 
-from core.server.pacing import PAUSE, Pacer
+from core.server.web.pacing import PAUSE, Pacer
 
 JSON = "application/json"
 _SMALLEST_ZIPPED_BYTES = 1400

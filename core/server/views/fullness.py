@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from core.engine.view import View
+from core.engine.questions.view import View
 from core.model.resources import add_to
-from core.server import nodes
-from core.server.pacing import PAUSE, Work
+from core.server.views import nodes
+from core.server.web.pacing import PAUSE, Work
 
 
 def bands(view: View) -> Work[dict[str, list[list[str]]]]:

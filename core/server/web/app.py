@@ -6,14 +6,14 @@ from msgspec.json import encode
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from core.kube.reviews import Send
-from core.server import metrics
-from core.server.access import guard
-from core.server.answers import JSON, send
 from core.server.dashboard import routes as dashboard
-from core.server.desk import Desk
-from core.server.pacing import Pacer
+from core.server.metrics.page import scrape
 from core.server.rest import routes as rest
 from core.server.scheduler import Scheduler
+from core.server.web.access import guard
+from core.server.web.answers import JSON, send
+from core.server.web.desk import Desk
+from core.server.web.pacing import Pacer
 
 _HEADERS = {
     "Cache-Control": "no-cache",
@@ -73,5 +73,4 @@ class _Routes:
         return web.Response(status=503, text=f"{cause}\n")
 
     async def metrics(self, request: web.Request) -> web.StreamResponse:
-        scrape = metrics.scrape(self._desk)
-        return await send(request, self._scrapes, scrape, CONTENT_TYPE_PLAIN_0_0_4)
+        return await send(request, self._scrapes, scrape(self._desk), CONTENT_TYPE_PLAIN_0_0_4)

@@ -13,9 +13,9 @@ from functools import partial
 from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.timers import Timers
-from core.engine.volume_line import VolumeLine
-from core.engine.volume_record import VolumeRecord
-from core.engine.volume_writes import VolumeWrites, is_pinned_by_us
+from core.engine.volumes.line import VolumeLine
+from core.engine.volumes.record import VolumeRecord
+from core.engine.volumes.writes import VolumeWrites, is_pinned_by_us
 from core.engine.waiting import WaitingRoom
 from core.model.actions import Action, Notify, failure
 from core.model.nodes import Node

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from core.engine.aims import Aims
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node
+from core.engine.gangs.aims import Aims
 from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
 from core.model.resources import Amounts

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from core.config.keeper import Keeper
-from core.engine.exposure import Exposure, exposure
-from core.engine.misses import Miss, nearest_misses
+from core.engine.questions.exposure import Exposure, exposure
+from core.engine.questions.misses import Miss, nearest_misses
 from core.engine.roster import Roster
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod

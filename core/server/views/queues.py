@@ -1,12 +1,12 @@
 """A queue and those below it as JSON, in YuniKorn's shape."""
 
 from core.config.partition import Terms
+from core.engine.questions.view import View
 from core.engine.reports import QueueReport, report_queue
-from core.engine.view import View
 from core.model.resources import Amounts
 from core.queues.accounts import resources_in
 from core.queues.tree import Queue
-from core.server.spelling import Json, duration, filled, percentages, resources
+from core.server.views.spelling import Json, duration, filled, percentages, resources
 
 
 def summary(queue: QueueReport) -> Json:

@@ -3,20 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from core.engine.view import View
+from core.engine.questions.view import View
 from core.engine.witness import Lap
 from core.kube.deliveries import Kind, Outcome
 from core.model.taints import Taint
 from core.queues.accounts import resources_in
-from core.server.desk import Desk
-from core.server.exposition import Labels, counter, gauge, histogram, name_part
-from core.server.fullness import bands
 from core.server.journal.journal import Journal
 from core.server.journal.timing import Stopwatch
-from core.server.nodes import is_schedulable
-from core.server.pacing import PAUSE
-from core.server.queues import maximum
-from core.server.spelling import resource_name
+from core.server.metrics.exposition import Labels, counter, gauge, histogram, name_part
+from core.server.views.fullness import bands
+from core.server.views.nodes import is_schedulable
+from core.server.views.queues import maximum
+from core.server.views.spelling import resource_name
+from core.server.web.desk import Desk
+from core.server.web.pacing import PAUSE
 
 _S = "yunikorn_scheduler_"
 _STATES = ("running", "resuming", "failing", "completing", "completed", "failed")

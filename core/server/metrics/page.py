@@ -9,13 +9,14 @@ from core.kube.deliveries import Kind, Outcome
 from core.model.nodes import Health, health_of
 from core.model.reasons import Reason
 from core.model.taints import Taint
-from core.server import nodes, yunikorn_metrics
-from core.server.desk import Desk
-from core.server.exposition import counter, gauge, histogram
 from core.server.journal.journal import Journal
-from core.server.pacing import PAUSE
+from core.server.metrics import yunikorn
+from core.server.metrics.exposition import counter, gauge, histogram
 from core.server.scheduler import Scheduler
-from core.server.waiting import waiting_pods
+from core.server.views import nodes
+from core.server.views.waiting import waiting_pods
+from core.server.web.desk import Desk
+from core.server.web.pacing import PAUSE
 
 _PROCESS = CollectorRegistry()
 ProcessCollector(registry=_PROCESS)
@@ -54,7 +55,7 @@ def scrape(desk: Desk) -> Iterator[bytes]:
         # Queries add up whatever they find, as those written for YuniKorn's one replica do.
         if scheduler.is_leader:
             yield from _waiting(desk.journal)
-            yield from yunikorn_metrics.scrape(desk, [taints for _, taints in healths.values()])
+            yield from yunikorn.scrape(desk, [taints for _, taints in healths.values()])
 
 
 def _writes(scheduler: Scheduler) -> Iterator[bytes]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
+from core.engine.questions.view import View
 from core.engine.reports import NodeReport, report_node
-from core.engine.view import View
 from core.model.nodes import Node
 from core.model.resources import add_to
 from core.model.taints import Taint
 from core.placement.holds import Holds
 from core.placement.table import Row
-from core.server.allocations import allocation, foreign_allocation
-from core.server.spelling import Json, filled, percentages, resources
+from core.server.views.allocations import allocation, foreign_allocation
+from core.server.views.spelling import Json, filled, percentages, resources
 
 _RACK = "/rack-default"
 

@@ -4,7 +4,7 @@ from core.model import keys
 from core.model.placeholders import is_placeholder
 from core.model.reasons import Reason
 from core.model.tracked import TrackedPod
-from core.server.spelling import Json, filled, nanoseconds, resources
+from core.server.views.spelling import Json, filled, nanoseconds, resources
 
 _REASONS = frozenset(Reason)
 

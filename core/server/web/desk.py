@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from core.engine.view import View
-from core.server.answers import as_json, send
+from core.engine.questions.view import View
 from core.server.journal.journal import Journal
-from core.server.pacing import PAUSE, Pacer, Work
 from core.server.scheduler import Scheduler
+from core.server.web.answers import as_json, send
+from core.server.web.pacing import PAUSE, Pacer, Work
 
 _SAVES_SECONDS = 0.5
 

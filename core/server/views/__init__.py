@@ -1,0 +1,1 @@
+"""The books as JSON and as totals, shared by REST, the metrics and the dashboard."""
