@@ -70,16 +70,16 @@ def parse_options():
 
 
 def plan(workloads, only):
-    """Each workload to run, with its contenders. The baseline goes first if any needs it."""
+    """Each workload to run, with its contenders. A baseline goes first if any needs it."""
     chosen = {each: [name for name in each.contenders if name in only] for each in workloads}
-    if any(map(needs_baseline, workloads)):
-        baseline = next(each for each in WORKLOADS if each.name == report.BASELINE)
-        return {baseline: [report.CORRAL]} | chosen
-    return chosen
-
-
-def needs_baseline(workload):
-    return any(row.versus == report.BASELINE for row in workload.measures)
+    rows = [row for workload in workloads for row in workload.measures]
+    baselines = {}
+    for each in WORKLOADS:
+        if keys := {row.key for row in rows if row.versus == each.name}:
+            needed = [report.CORRAL]
+            needed += [report.CEILING] if report.SHARE in keys and report.CEILING in only else []
+            baselines[each] = needed
+    return baselines | chosen
 
 
 def measure(workload, options):
@@ -121,16 +121,15 @@ def main():
         "scale": options.scale,
         "seed": options.seed,
     }
-    results, baseline = [], []
+    results, baselines = [], {}
     for workload in options.plan:
         result = {"name": workload.name, "title": workload.title}
         try:
             trials = measure(workload, options)
-            if workload.name == report.BASELINE:
-                baseline = trials.get(report.CORRAL, [])
-            if needs_baseline(workload):
-                trials[report.BASELINE] = baseline
-            result["rows"] = [report.judge(row, trials) for row in workload.measures]
+            report.add_shares(trials)
+            if workload.name in report.BASELINES:
+                baselines[workload.name] = trials.get(report.CORRAL, [])
+            result["rows"] = [report.judge(row, trials | baselines) for row in workload.measures]
         except plane.FAILURES as error:
             result["error"] = str(error) or repr(error)
             plane.say(f"error: {workload.name}: {result['error']}")

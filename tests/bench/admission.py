@@ -12,7 +12,7 @@ from core.sandbox.install import webhook_is_reached
 from core.sandbox.processes import LOOPBACK
 from tests.bench.client import BenchError, concurrently
 from tests.bench.contenders import PYTHON
-from tests.bench.plane import QUIET_CORES, cpu_seconds, say, settle, until_idle
+from tests.bench.plane import QUIET_CORES, cpu_seconds, peak_mib, say, settle, until_idle
 from tests.bench.report import CORRAL, FIXED, Measure
 
 CONCURRENCY = 100
@@ -28,6 +28,7 @@ class Admission:
         Measure("rate", "Creations a second", FIXED, at_least=0.9),
         Measure("failures", "Failed or unpatched pods", at_most=0),
         Measure("cpu", "Webhook CPU ms a pod", FIXED),
+        Measure("memory", "Peak resident MiB"),
     )
 
     async def trial(self, plane, contender):
@@ -60,6 +61,7 @@ class Admission:
             "rate": patched / seconds,
             "failures": len(pods) - patched,
             "cpu": 1000 * cpu / len(pods),
+            "memory": peak_mib(webhook.pid),
         }
 
 

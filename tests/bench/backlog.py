@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tests.bench.contenders import SCHEDULERS, start_scheduler
 from tests.bench.observer import first_change, observing
-from tests.bench.plane import check_placements, until_quiet
+from tests.bench.plane import check_placements, peak_mib, until_quiet
 from tests.bench.report import BASELINE, CORRAL, PEER, Measure
 
 WINDOW_SECONDS = 20
@@ -50,16 +50,26 @@ class Backlog:
                 Measure("until_quiet", "Seconds, first bind to quiet", PEER),
                 Measure("writes", "Writes a pod"),
             )
+        rows.append(Measure("memory", "Peak resident MiB", PEER))
         if self.windowed:
             rows.append(Measure("timed", "Pods timed"))
         return rows
+
+    @property
+    def runs_until_quiet(self):
+        return bool(self.cpu_share)
 
     def start(self, plane, contender):
         return start_scheduler(plane, contender)
 
     async def trial(self, plane, contender):
-        count = sum("nodeName" not in pod["spec"] for pod in plane.scene.pods)
-        count -= plane.scene.hopeless
+        figures = await self.race(plane, contender)
+        await check_placements(plane, contender, whole=figures["timed"] == plane.scene.backlog)
+        return figures
+
+    async def race(self, plane, contender):
+        """From the contender's launch until it is suspended."""
+        count = plane.scene.backlog
         window = WINDOW_SECONDS if self.windowed and contender == PEER else math.inf
         async with observing(plane.client) as observer:
             if path := plane.scene.written_first:
@@ -81,13 +91,12 @@ class Backlog:
             "start_up": observer.bind_times[0] - process.launched,
             "timed": timed,
         }
-        if self.cpu_share:
+        if self.runs_until_quiet:
             figures["until_quiet"] = await until_quiet(plane, process) - first
             figures["total_cpu"] = process.cpu_seconds()
             figures["writes"] = await plane.writes() / count
         process.suspend()
-        await check_placements(plane, contender, whole=timed == count)
-        return figures
+        return figures | {"memory": peak_mib(process.pid)}
 
 
 async def while_alive(task, process):

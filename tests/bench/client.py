@@ -54,8 +54,8 @@ class Client:
     async def get(self, path, into=dict, **query):
         return msgspec.json.decode(await self.send("GET", path, query=query), type=into)
 
-    async def list(self, resource):
-        return (await self.get(f"/api/v1/{resource}"))["items"]
+    async def list(self, resource, **query):
+        return (await self.get(f"/api/v1/{resource}", **query))["items"]
 
     async def create(self, obj):
         """Any object whose plural is regular. Returns its path."""

@@ -15,8 +15,9 @@ from core.model import keys
 from tests import builders
 from tests.bench import objects, validator
 from tests.bench.client import BenchError, Client, concurrently
+from tests.bench.loading import LOAD_CONCURRENCY
 from tests.bench.observer import observing
-from tests.bench.plane import LOAD_CONCURRENCY, Restored, say
+from tests.bench.plane import Restored, say
 
 ARRIVALS_A_SECOND = 20
 PATIENCE_SECONDS = 60

@@ -10,9 +10,10 @@ from tests.bench import objects
 from tests.bench.backlog import Backlog, while_alive
 from tests.bench.client import concurrently
 from tests.bench.contenders import start_scheduler
+from tests.bench.loading import LOAD_CONCURRENCY
 from tests.bench.objects import Scene
 from tests.bench.observer import first_change, observing
-from tests.bench.plane import LOAD_CONCURRENCY, check_placements, settle
+from tests.bench.plane import check_placements, settle
 from tests.bench.report import CEILING, CORRAL, Measure
 
 SIZE = 20

@@ -27,6 +27,8 @@ class Scene:
     pods: list = field(default_factory=list)
     arrivals: list = field(default_factory=list)
     storage: list = field(default_factory=list)
+    # Jobs from `running.jobs`, whose pods are not among `pods`.
+    running: list = field(default_factory=list)
     # Classes and slices, and the claim that was generated for each pod, by the pod's name.
     devices: list = field(default_factory=list)
     claims: dict = field(default_factory=dict)
@@ -36,6 +38,11 @@ class Scene:
     ceiling: str = "bind"
     hopeless: int = 0
     peer_profile: dict = field(default_factory=dict)
+
+    @property
+    def backlog(self):
+        """How many of its pods are to be bound."""
+        return sum("nodeName" not in pod["spec"] for pod in self.pods) - self.hopeless
 
     @property
     def provisions(self):
@@ -78,14 +85,18 @@ def nodes(count, rng):
     return [node(number, rng) for number in range(count)]
 
 
-def jobs(pod_count, rng, prefix="job", largest=LARGEST_JOB):
-    """One list of pods for each Job: many small Jobs and a few large ones."""
-    made = []
+def job_sizes(pod_count, rng, largest=LARGEST_JOB):
+    """Many small Jobs and a few large ones."""
     while pod_count:
         size = min(int(4 * rng.paretovariate(0.9)), largest, pod_count)
-        made.append(job(f"{prefix}-{len(made):04}", size, rng))
+        yield size
         pod_count -= size
-    return made
+
+
+def jobs(pod_count, rng, prefix="job", largest=LARGEST_JOB):
+    """One list of pods for each Job."""
+    sizes = enumerate(job_sizes(pod_count, rng, largest))
+    return [job(f"{prefix}-{number:04}", size, rng) for number, size in sizes]
 
 
 def pods(count, rng, prefix="job"):

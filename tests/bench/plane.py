@@ -17,18 +17,18 @@ import psutil
 import uvloop
 
 from core.model.keys import ENABLED
+from core.sandbox import control_plane
 from core.sandbox.errors import SandboxError
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
 from tests import builders
 from tests.bench import identities, validator
-from tests.bench.client import BenchError, Client, concurrently
+from tests.bench.client import BenchError, Client
+from tests.bench.loading import load
 from tests.bench.objects import NAMESPACES, Scene
 from tests.bench.report import CEILING
-from tests.devices.objects import generated_for
 
 FAILURES = (BenchError, SandboxError, aiohttp.ClientError, psutil.Error, TimeoutError)
-LOAD_CONCURRENCY = 64
 # Nothing watches or competes while a scene is loaded, and these change nothing that is stored.
 LOAD_FLAGS = ("--watch-cache=false", "--enable-priority-and-fairness=false")
 SETTLED_SECONDS, SETTLED_CORES = 0.5, 0.1
@@ -63,6 +63,15 @@ class Restored(Sandbox):
         return super().start_etcd()
 
 
+class Loading(Restored):
+    """Its etcd also speaks JSON, on the same private socket."""
+
+    def start_etcd(self):
+        self.etcd = self.spawn("etcd", [*control_plane.etcd(), "--enable-grpc-gateway=true"])
+        self.etcd.wait_until((self.dir / control_plane.ETCD_SOCKET).exists)
+        return self.etcd
+
+
 @dataclass(frozen=True)
 class Plane:
     """What one trial runs on. `profile` is where Corral's profile goes, if one is wanted."""
@@ -95,16 +104,18 @@ def snapshot(scene, folder):
     """
     contents = scene.nodes, scene.pods, scene.storage, scene.classes
     contents += (scene.devices, scene.claims) if scene.devices else ()
+    contents += (scene.running,) if scene.running else ()
     data = folder / hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:16]
     if data.exists():
         return data
-    say(f"  loading {len(scene.nodes):,} nodes and {len(scene.pods):,} pods")
-    with Restored(flags=LOAD_FLAGS) as box:
+    pods = len(scene.pods) + sum(len(job.seats) for job in scene.running)
+    say(f"  loading {len(scene.nodes):,} nodes and {pods:,} pods")
+    with Loading(flags=LOAD_FLAGS) as box:
         for obj in scene.classes:
             box.api.create(obj)
         for name in NAMESPACES:
             box.add_namespace(builders.namespace(name, labels={ENABLED: "true"}))
-        uvloop.run(_load(box, scene))
+        uvloop.run(load(box, scene))
         box.api_server.kill()
         box.etcd.stop()
         partial = shutil.copytree(box.dir / "etcd", data.with_suffix(".part"), dirs_exist_ok=True)
@@ -144,6 +155,13 @@ def cpu_seconds(pid):
     return times.user + times.system
 
 
+def peak_mib(pid):
+    """The most memory that it has had resident, with that of its children."""
+    family = (pid, *(child.pid for child in psutil.Process(pid).children()))
+    texts = (Path(f"/proc/{each}/status").read_text() for each in family)
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", text)[1]) for text in texts) / 1024
+
+
 async def settle(box):
     """Wait until the API server and etcd have finished starting, and are all but idle."""
     pids = box.api_server.pid, box.etcd.pid
@@ -170,7 +188,7 @@ async def check_placements(plane, contender, whole=True):
     """Validate what was bound. With `whole`, that must be every pod."""
     if contender == CEILING:
         return
-    pods = await plane.client.list("pods")
+    pods = await _every_pod(plane)
     waiting = sum("nodeName" not in pod["spec"] for pod in pods)
     if whole and waiting != plane.scene.hopeless:
         raise BenchError(f"{contender} left {waiting} pods without a node")
@@ -185,29 +203,16 @@ async def check_placements(plane, contender, whole=True):
         raise BenchError(f"{contender} broke {len(faults)} placement rules, such as: {faults[0]}")
 
 
-async def _load(box, scene):
-    async with Client(box.kubeconfig) as client:
-
-        async def create_with_status(obj):
-            path = await client.create(obj)
-            if "status" in obj:
-                await client.send("PATCH", f"{path}/status", {"status": obj["status"]})
-
-        await concurrently(create_with_status, scene.storage, LOAD_CONCURRENCY)
-        others = [*scene.nodes, *scene.devices, *scene.pods]
-        await concurrently(client.create, others, LOAD_CONCURRENCY)
-
-        async def generate_claim(pod):
-            meta = pod["metadata"]
-            claim = scene.claims[meta["name"]]
-            claim = claim | {"metadata": dict(claim["metadata"])}
-            status = generated_for(pod, claim)
-            await client.create(claim)
-            path = f"/api/v1/namespaces/{meta['namespace']}/pods/{meta['name']}/status"
-            await client.send("PATCH", path, status)
-
-        if scene.claims:
-            await concurrently(generate_claim, await client.list("pods"), LOAD_CONCURRENCY)
+async def _every_pod(plane):
+    """Those of the running Jobs are only counted, since listing them takes far longer."""
+    if not plane.scene.running:
+        return await plane.client.list("pods")
+    pods = await plane.client.list("pods", fieldSelector="status.phase=Pending")
+    pods += (pod for job in plane.scene.running for pod in job.placed())
+    stored = 1 + (await plane.client.get("/api/v1/pods", limit=1))["metadata"]["remainingItemCount"]
+    if stored != len(pods):
+        raise BenchError(f"the cluster has {stored} pods, and should have {len(pods)}")
+    return pods
 
 
 async def until_idle(read_cpu, cores):

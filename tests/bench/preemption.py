@@ -68,8 +68,7 @@ class Preemption:
     )
 
     async def trial(self, plane, contender):
-        pods = plane.scene.pods
-        count = sum("nodeName" not in pod["spec"] for pod in pods)
+        pods, count = plane.scene.pods, plane.scene.backlog
         async with observing(plane.client) as observer:
             async with first_change(plane.client, "/api/v1/pods") as changed:
                 process = start_scheduler(plane, contender)

@@ -14,9 +14,10 @@ from tests.bench.client import concurrently
 from tests.bench.contenders import start_scheduler
 from tests.bench.idle import until_explained
 from tests.bench.latency import WARM_UP_PODS, time_arrivals
+from tests.bench.loading import LOAD_CONCURRENCY
 from tests.bench.objects import Scene
 from tests.bench.observer import observing
-from tests.bench.plane import LOAD_CONCURRENCY, check_placements
+from tests.bench.plane import check_placements
 from tests.bench.report import CORRAL, Measure
 
 # Children of a queue on each level below the root, which makes 1,000 leaves.

@@ -5,8 +5,11 @@ from statistics import median
 
 CORRAL, PEER, CEILING, FIXED = "corral", "kube-scheduler", "ceiling", "fixed-patch"
 CEILING_SHARE = 0.8
-# The workload on which Corral's own figures stand in for a peer's.
+# The workloads on which Corral's own figures can stand in for a peer's.
 BASELINE = "plain"
+BASELINES = (BASELINE, "small")
+# The key of Corral's rate over the ceiling's in the same run.
+SHARE = "share"
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,13 @@ class Measure:
 def judge(measure, trials):
     """`trials` maps each contender to its figures, one dict for each run.
 
-    Under BASELINE it has Corral's figures on that workload, if the measure is against those.
+    Under the name of one of BASELINES it has Corral's figures on that workload.
     """
     figures = {
         name: [run[measure.key] for run in runs]
         for name, runs in trials.items()
-        if name != BASELINE or measure.versus == BASELINE
+        if (name not in BASELINES or name == measure.versus)
+        and all(measure.key in run for run in runs)
     }
     ratios = _ratios(figures, measure.versus)
     of_ceiling = _ratios(figures, CEILING) if measure.or_ceiling else []
@@ -73,6 +77,12 @@ def judge(measure, trials):
     }
 
 
+def add_shares(trials):
+    for ours, ceiling in zip(trials.get(CORRAL, ()), trials.get(CEILING, ()), strict=False):
+        if "rate" in ours:
+            ours[SHARE] = ours["rate"] / ceiling["rate"]
+
+
 def markdown(results):
     heads = ["Workload", "Measure", "Corral", "Peer", "Ceiling", "Corral / peer"]
     heads += ["Corral / ceiling", "Target", "Result"]
@@ -83,7 +93,9 @@ def markdown(results):
             lines.append([title, *[""] * (len(heads) - 2), "FAILED"])
         for row in result.get("rows", ()):
             figures = row["figures"]
-            peer = figures.get(PEER) or figures.get(FIXED) or figures.get(BASELINE)
+            peer = next(
+                (figures[name] for name in (PEER, FIXED, *BASELINES) if name in figures), []
+            )
             columns = figures.get(CORRAL), peer
             spreads = [_spread(values) for values in (*columns, figures.get(CEILING))]
             spreads += [_spread(peer and row["ratios"], "x"), _spread(row["of_ceiling"], "x")]

@@ -8,6 +8,7 @@ from tests.bench import (
     devices,
     gangs,
     gpus,
+    large,
     objects,
     preemption,
     queues,
@@ -93,4 +94,6 @@ WORKLOADS = (
     preemption.Preemption("preemption", "1,000 pods that need victims", preemption.full_cluster),
     Backlog("stuck-gangs", "plain pods while 500 gangs wait", gangs.waiting_gangs, share=0.8),
     Watched("watched", "`plain` under a dashboard and a polling client", plain, share=0.9),
+    large.Large("large", "5,000 nodes, 50,000 running pods", large.busy(50_000, 500)),
+    large.Limit("limit", "5,000 nodes, 150,000 pods", large.busy(140_000, 10_000)),
 )
