@@ -10,10 +10,11 @@ from core.engine.engine import WATCHED, Engine
 from core.model.actions import Bind, Create, Delete, Log, Mark, Notify, Patch, SayWhy, Store
 from core.model.events import CreateRejected, Deleted, Observed
 from core.model.objects import ConfigMap
+from core.model.volcano import SucceededPod
 from core.simulate.manifests import kind_named
 from core.simulate.writes import as_patch, merge
 
-KINDS = {kind.__name__: kind for kind in (*WATCHED, ConfigMap)}
+KINDS = {kind.__name__: kind for kind in (*WATCHED, ConfigMap, SucceededPod)}
 
 
 def decode(json):

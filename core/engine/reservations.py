@@ -153,6 +153,9 @@ class Reservations:
     def _still_suits(self, reservation: _Reservation) -> bool:
         cluster, pod = self._books.cluster, next(iter(reservation.rooms))
         line = self._bench.waiting.line_of(pod)
+        # A member may have gone since its gang was last reviewed, and its node's row with it.
+        if not all(map(self._books.holds.get, reservation.rooms)):
+            return False
         if line is None or self._books.ledger.over_quota(pod, line.demand):
             return False
         kinds = {pod.kind: pod for pod in reservation.rooms}

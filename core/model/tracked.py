@@ -29,7 +29,7 @@ class Purpose(Enum):
 class Awaited:
     node: str
     purpose: Purpose
-    # A reservation's place among all that were made.
+    # Its place among all reservations, or among all claims that evictions pay for.
     serial: int = 0
 
 

@@ -1,7 +1,7 @@
 """Volcano's PodGroup."""
 
 from core.model import groups, keys
-from core.model.objects import Meta, Value
+from core.model.objects import ApiObject, Meta, Value
 
 
 class Spec(Value, frozen=True):
@@ -9,6 +9,13 @@ class Spec(Value, frozen=True):
     min_task_member: dict[str, int] | None = None
     min_resources: groups.Quantities | None = None
     queue: str = ""
+
+
+class SucceededPod(ApiObject, frozen=True):
+    """Volcano counts these towards a group's minimum, and scheduler-plugins does not."""
+
+    PLURAL = "pods"
+    FIELD_SELECTOR = "status.phase=Succeeded"
 
 
 class PodGroup(groups.PodGroup, frozen=True):

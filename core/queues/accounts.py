@@ -42,13 +42,15 @@ class Account:
             name: n - used.get(name, 0) - promised.get(name, 0) for name, n in self.caps.items()
         }
 
-    def short_of(self, demand: Amounts, *, is_promised: bool = False) -> str:
-        """A resource that the demand would take over its cap, or an empty string."""
+    def short_of(self, demand: Amounts, kept: Amounts | None = None) -> str:
+        """A resource that the demand would take over its cap, or an empty string.
+
+        `kept` is the part of what is promised that the asker must leave. By default that is all.
+        """
+        kept = self.promised if kept is None else kept
         for name, cap in self.caps.items():
-            if name in demand:
-                kept = 0 if is_promised else self.promised.get(name, 0)
-                if self.used.get(name, 0) + kept + demand[name] > cap:
-                    return name
+            if name in demand and self.used.get(name, 0) + kept.get(name, 0) + demand[name] > cap:
+                return name
         return ""
 
     def gist(self, name: str) -> tuple[str, str, int]:

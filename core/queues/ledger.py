@@ -105,12 +105,27 @@ class Ledger:
             return None
         demand = application.demand(request or pod.request)
         for account in application.accounts:
-            if account.caps and (name := account.short_of(demand, is_promised=pod.has_claim)):
-                promised = 0 if pod.has_claim else account.promised.get(name, 0)
-                # Once another of its pods runs, the application needs no further slot.
-                topics = frozenset((account, application))
-                return replace(account.refusal(name, demand[name], promised, asker), topics=topics)
+            if account.caps and account.short_of(demand):
+                kept = self._kept_from(pod, account, demand) if pod.has_claim else account.promised
+                if name := account.short_of(demand, kept):
+                    refusal = account.refusal(name, demand[name], kept.get(name, 0), asker)
+                    # Once another of its pods runs, the application needs no further slot.
+                    return replace(refusal, topics=frozenset((account, application)))
         return None
+
+    def _kept_from(self, pod: TrackedPod, account: Account, demand: Amounts) -> Amounts:
+        """What was promised before the pod's own claim, or enough of that to keep the pod out.
+
+        Had it to leave later promises too, claims could wait for each other.
+        """
+        assert pod.awaits
+        kept: dict[str, int] = {}
+        for other, (_, accounts, request) in self._promises.items() if pod.awaits.serial else ():
+            if account.short_of(demand, kept):
+                break
+            if other.awaits and other.awaits.serial < pod.awaits.serial and account in accounts:
+                add_to(kept, request)
+        return kept
 
     def _count_promise(
         self, application: Application, accounts: tuple[Account, ...], request: Amounts, sign: int

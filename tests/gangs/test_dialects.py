@@ -404,3 +404,58 @@ def test_a_placeholder_that_admission_enlarges_is_made_only_once(world):
 def test_the_phase_of_a_group_that_finished_under_another_scheduler_stays(world):
     world.add(OPTED_IN, pod_group("x", 1) | {"status": {"phase": "Completed"}})
     assert phase(world) == "Completed"
+
+
+def succeed(world, *names):
+    """Each leaves the watch of pods, and enters that of those that have succeeded."""
+    world.settle()
+    for name in names:
+        ended = world.get(name)
+        world.delete(name)
+        world.add(ended | {"kind": "SucceededPod"})
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("cpu", [None, 3])
+def test_a_volcano_group_s_successes_count_towards_its_next_stage(world, cpu, restarts):
+    world.add(node("a"), pod_group("x", 3, cpu=cpu), *group_members("x", 3))
+    succeed(world, "x-0", "x-1", "x-2")
+    pass_time(world, 100)
+    if restarts:
+        world.restart()
+    world.add(group_member("x-report"))
+    pass_time(world, 3)
+    assert (running(world), world.done(Create)) == (["x-report"], [])
+
+
+def test_the_members_that_successes_leave_wanting_still_start_together(world):
+    world.add(node("a", cpu="3"), pod_group("x", 3), *group_members("x", 3))
+    succeed(world, "x-0")
+    for name in ("x-1", "x-2"):
+        world.delete(name)
+    world.add(group_member("x-3", cpu="2"))
+    pass_time(world, 100)
+    assert world.reason("x-3") == "WaitingForGang"
+    world.add(group_member("x-4", cpu="2"))
+    pass_time(world, 100)
+    assert (running(world), world.reason("x-3")) == ([], "Unschedulable")
+    world.add(node("b"))
+    assert running(world) == ["x-3", "x-4"]
+
+
+def test_a_success_counts_only_for_its_own_task_and_while_it_is_stored(world):
+    group = pod_group("x", 2, minTaskMember={"load": 1, "train": 1})
+    world.add(node("a"), group, *(group_member(f"x-{t}", task=t) for t in ("load", "train")))
+    succeed(world, "x-load")
+    world.delete("x-train")
+    world.add(group_member("x-reload", task="load"))
+    pass_time(world, 100)
+    assert running(world) == []
+    world.delete("x-reload")
+    world.delete("x-load", "SucceededPod")
+    world.add(group_member("x-retrain", task="train"))
+    pass_time(world, 100)
+    assert running(world) == []
+    # The two watches have no order, so a success may be seen long after its successor.
+    world.add(group_member("x-late", task="load") | {"kind": "SucceededPod"})
+    assert running(world) == ["x-retrain"]

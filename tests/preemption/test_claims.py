@@ -8,7 +8,7 @@ from core.model import keys
 from core.model.actions import Delete, Mark, Notify, SayWhy
 from core.model.events import DeleteRejected
 from tests.builders import HOST, claim, mounts, node, storage_class, volume
-from tests.preemption.scenes import crash_after, fill, job, loose, nominee, queue, replacement, run
+from tests.preemption.scenes import budget, crash_after, fill, job, labelled, loose, nominee, queue, replacement, run
 from tests.queues.trees import configure
 from tests.world import World
 
@@ -237,3 +237,29 @@ def test_a_pod_with_a_volume_preempts_only_where_the_volume_can_be_used(world):
     run(world, loose("b", "root.b", volumes=mounts("data")))
     assert [world.node_of(name) for name in world.victims()] == ["n1"]
     assert nominee(world, "b") == "n1"
+
+
+def test_a_later_asker_leaves_alone_the_quota_that_a_gang_has_paid_for(world):
+    configure(world, queue("p", most=5, children=(queue("a"), queue("b", 4))))
+    run(world, node("n", cpu="16"), loose("large", "root.p.a", cpu="2"))
+    fill(world, "small", 2, "root.p.a")
+    run(world, *job("gang", 3, "root.p.b"))
+    assert world.victims() == ["large"]
+    # One core is free, and is the gang's.
+    run(world, loose("late", "root.p.b"))
+    assert (world.node_of("late"), world.victims()) == (None, ["large", "small-1"])
+    world.delete("large")
+    assert sorted(world.bound()) == ["gang-0", "gang-1", "gang-2", "small-0", "small-1"]
+    world.delete("small-1")
+    assert (world.node_of("late"), len(world.victims())) == ("n", 2)
+
+
+def test_an_eviction_that_is_called_off_spends_no_disruption_budget(world):
+    run(world, budget("db", {"kind": "db"}, 1), node("n", cpu="2"))
+    run(world, loose("urgent", "root.a", priority=5), labelled(loose("db", "root.a"), kind="db"))
+    world.add(loose("fickle", "root.b", priority=5))
+    hold_back(world, SayWhy)
+    world.delete("fickle")
+    assert world.victims() == []
+    run(world, loose("b", "root.b", priority=5))
+    assert world.victims() == ["db"]

@@ -5,7 +5,7 @@ import pytest
 from tests.preemption.workloads import Workload
 
 
-@pytest.mark.parametrize("seed", (*range(40), 199, 9123))
+@pytest.mark.parametrize("seed", (*range(40), 199, 5038, 9123))
 def test_evictions_are_lawful_and_needed_and_end_and_nothing_deadlocks(seed):
     Workload(seed).play()
 

@@ -154,3 +154,18 @@ def test_two_reservations_do_not_keep_each_other_from_free_room(world):
         world.delete(f"a-{number}")
         world.advance(3)
     assert world.node_of("older") == "n1"
+
+
+@pytest.mark.parametrize("lost", ["n0", "n1"])
+def test_a_gang_may_lose_a_member_and_its_node_just_as_the_hold_is_checked(world, lost):
+    run(world, node("n0", cpu="2"), node("n1", cpu="2"))
+    fill(world, "a", 4, "root.a")
+    run(world, *job("big", 2, "root.a", cpu="2", priority=9))
+    churn(world, ["a-0"])
+    assert world.reason("new-a-0") == "WaitingForTurn"
+    pods = world.engine.view().pods.values()
+    for name in [p.pod.metadata.name for p in pods if lost in (p.node, p.awaited_node)]:
+        world.delete(name)
+    world.delete(lost, "Node")
+    world.now += 30
+    assert not any(name.startswith("big") for name in world.bound())

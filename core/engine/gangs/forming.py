@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from heapq import nsmallest
 
+from core.engine.gangs.successes import is_last_wave
 from core.engine.choosing import choose_node
 from core.engine.gangs.clock import Clock
 from core.engine.gangs.declared import find
@@ -55,7 +56,7 @@ class Forming:
         if not gang.is_overdue and (gang, "silent") not in self._timers:
             self._timers.after(_SILENT_SECONDS, (gang, "silent"), partial(self._speak_up, gang))
         self._drop_surplus(gang)
-        gang.is_last_wave = gang.is_quiet and self._is_last_wave(gang)
+        gang.is_last_wave = gang.is_quiet and is_last_wave(self._bench.books.cluster, gang)
         if (
             (missing := gang.missing())
             and not gang.is_quiet
@@ -130,15 +131,6 @@ class Forming:
         self._bench.books.cluster.news.append(gang)
         for pod in gang.waiting():
             self._bench.requeue(pod)
-
-    def _is_last_wave(self, gang: Gang) -> bool:
-        """Whether its Job has had successes, and so has made all the pods that it is going to."""
-        assert gang.originator
-        reference = job_reference(gang.originator.pod.metadata)
-        job = find(self._bench.books.cluster, reference) if reference else None
-        if not isinstance(job, Job) or not job.succeeded:
-            return False
-        return job.wave <= sum(len(roll.waiting) for roll in gang.rolls.values())
 
     def _starters(self, gang: Gang) -> Party:
         """The oldest of each group. Placeholders come first, to be bound before any driver runs."""

@@ -175,9 +175,8 @@ class Gang:
 
 def declared_key(reference: Reference) -> Key:
     """No application has such an id, short of an annotation that spells it out."""
-    return reference.key.partition("/")[
-        0
-    ], f"{reference.kind.TITLE} {reference.uid or reference.name}"
+    namespace = reference.key.partition("/")[0]
+    return namespace, f"{reference.kind.TITLE} {reference.uid or reference.name}"
 
 
 def gang_key(pod: TrackedPod) -> Key | None:

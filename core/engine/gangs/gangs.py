@@ -7,6 +7,7 @@ from collections.abc import Collection
 from functools import partial
 from weakref import WeakValueDictionary
 
+from core.engine.gangs.successes import Successes
 from core.config.settings import Settings
 from core.engine.gangs.declared import absence, declared_spec, find
 from core.engine.gangs.forming import Forming
@@ -42,7 +43,7 @@ class Gangs:
         # The forming gang, if any, whose originator each Job made.
         self._by_job: WeakValueDictionary[Reference, Gang] = WeakValueDictionary()
         self._is_dormant = False
-        self._settings = Settings()
+        self._succeeded = bench.books.cluster.index(Successes).changed_groups
         self.orders = Orders(bench, removals, self.touch)
         self.swaps = Swaps(bench, removals, self.update)
         self.phases = Phases(bench, lambda reference: self._by_key.get(declared_key(reference)))
@@ -51,7 +52,7 @@ class Gangs:
 
     @property
     def is_stale(self) -> bool:
-        return bool(self._stale) or self.phases.is_stale
+        return bool(self._stale or self._succeeded) or self.phases.is_stale
 
     def configure(self, settings: Settings) -> None:
         if settings.gangs_disabled != self._settings.gangs_disabled:
@@ -117,6 +118,10 @@ class Gangs:
                 self._removals.order_deletion(pod)
 
     def review(self) -> None:
+        while self._succeeded:
+            gang = self._by_key.get(declared_key(self._succeeded.popitem()[0]))
+            if gang and gang.is_forming:
+                self.touch(gang)
         while self._stale:
             gang = next(iter(self._stale))
             del self._stale[gang]

@@ -49,6 +49,10 @@ class Evictions:
     def is_stale(self) -> bool:
         return bool(self._stale) or self.must_resume
 
+    @property
+    def _budgets(self) -> Budgets:
+        return self._bench.books.cluster.index(Budgets)
+
     def begin(
         self, losses: Sequence[Loss], message: str, askers: Iterable[TrackedPod] = ()
     ) -> None:
@@ -73,7 +77,8 @@ class Evictions:
             self._stale[batch] = None
 
     def rejected(self, pod: TrackedPod) -> None:
-        """A member may not be marked, so its gang cannot go whole."""
+        """A victim stays after all. If it could not be marked, its gang cannot go whole."""
+        self._budgets.refund(pod)
         if batch := self._batch_of.get(pod):
             self._call_off(batch)
 
@@ -87,9 +92,8 @@ class Evictions:
             self._review(batch)
 
     def _begin(self, batch: _Batch, wholes: Iterable[Gang]) -> None:
-        budgets = self._bench.books.cluster.index(Budgets)
         for pod in batch.victims:
-            budgets.spent.update(budgets.covering(pod).keys())
+            self._budgets.spend(pod)
             self._removals.condemn(pod)
         for gang in wholes:
             self._gangs.evicted(gang)
@@ -120,6 +124,7 @@ class Evictions:
 
     def _call_off(self, batch: _Batch) -> None:
         for pod in self._close(batch):
+            self._budgets.refund(pod)
             self._removals.pardon(pod)
         # A round in which no victim was touched does not count.
         for pod in batch.claims if batch.unmarked is None else ():

@@ -9,6 +9,7 @@ A nomination is all that a restart needs: while pods leave its node, nobody evic
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import count
 
 from core.engine.gangs.gangs import Gangs
 from core.engine.preemption.evictions import Evictions
@@ -34,6 +35,7 @@ from core.queues.tree import Queue
 
 # Only someone who takes the freed room, such as another scheduler, makes a pod evict again.
 MAX_ROUNDS = 3
+_ROUNDS = {str(number): number for number in range(MAX_ROUNDS + 1)}
 _ROUND_SECONDS = 5
 _RECHECK_SECONDS = 15
 # Askers without a plan try again this long after a pod has come or gone, and longer if many do.
@@ -52,6 +54,7 @@ class Preemptor:
         self._hopeful: dict[Line, bool] = bench.waiting.notebook()
         self._seen = self._changes
         self._retried = 0
+        self._serial = count(1)
         # They serve one line for one slice, in which nothing but its own evictions happen.
         self._surveys: tuple[Hashable, dict[Hashable, Survey]] = (None, {})
 
@@ -78,14 +81,6 @@ class Preemptor:
                 self._preempt(again, pods, refusal)
         return True
 
-    def plan(
-        self,
-        pods: Sequence[TrackedPod],
-        scope: Scope,
-        surveys: dict[Hashable, Survey] | None = None,
-    ) -> Plan | None:
-        return Search(self._books, scope, self._gangs.of, self._timers.now, surveys).run(pods)
-
     def refused(self, line: Line, pods: Sequence[TrackedPod], refusal: Refusal) -> None:
         """They were told, and sleep in that line. See that they wake when they could preempt."""
         queues = line.application.queue.lineage
@@ -105,7 +100,8 @@ class Preemptor:
             return False
         if self._surveys[0] is not line:
             self._surveys = (line, {})
-        if plan := self.plan(pods, scope, self._surveys[1]):
+        search = Search(self._books, scope, self._gangs.of, self._timers.now, self._surveys[1])
+        if plan := search.run(pods):
             self._carry_out(plan, scope)
         else:
             self._surveys = (None, {})
@@ -144,10 +140,11 @@ class Preemptor:
             else f"Preempted to give queue {next(iter(plan.nodes)).queue} its guaranteed resources."
         )
         rounds = str(max(map(_rounds, plan.nodes)) + bool(plan.losses))
+        serial = next(self._serial)
         for pod, node in plan.nodes.items():
             pod.notes[keys.PREEMPTIONS] = rounds
             pod.preempts_after, pod.refusal = self._timers.now + _ROUND_SECONDS, None
-            self._bench.reserve(pod, Awaited(node, Purpose.CLAIM))
+            self._bench.reserve(pod, Awaited(node, Purpose.CLAIM, serial))
             pod.nominee = node
         self._evictions.begin(plan.losses, message, plan.nodes)
 
@@ -203,4 +200,4 @@ def _could_help(refusal: Refusal) -> bool:
 
 def _rounds(pod: TrackedPod) -> int:
     text = pod.notes.get(keys.PREEMPTIONS) or pod.pod.metadata.annotations.get(keys.PREEMPTIONS, "")
-    return int(text) if text in tuple(map(str, range(MAX_ROUNDS + 1))) else 0
+    return _ROUNDS.get(text, 0)

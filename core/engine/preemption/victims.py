@@ -1,6 +1,5 @@
 """How bad a victim each pod is: its owner's wishes, its role, and its disruption budgets."""
 
-from collections import Counter
 from collections.abc import Mapping
 from math import inf
 
@@ -52,25 +51,33 @@ class Budgets(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._by_namespace: dict[str, dict[str, PodDisruptionBudget]] = {}
-        # Our evictions since each budget's status was last written.
-        self.spent: Counter[str] = Counter()
+        # The UIDs of our victims since each budget's status was last written.
+        self._spent: dict[str, set[str]] = {}
 
     def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
         if isinstance(subject := new or old, PodDisruptionBudget):
             meta = subject.metadata
             budgets = self._by_namespace.setdefault(meta.namespace, {})
             budgets[meta.key] = subject
-            del self.spent[meta.key]
+            self._spent.pop(meta.key, None)
             if new is None:
                 del budgets[meta.key]
             if not budgets:
                 del self._by_namespace[meta.namespace]
 
+    def spend(self, victim: TrackedPod) -> None:
+        for key in self.covering(victim):
+            self._spent.setdefault(key, set()).add(victim.pod.metadata.uid)
+
+    def refund(self, victim: TrackedPod) -> None:
+        for key in self.covering(victim).keys() & self._spent.keys():
+            self._spent[key].discard(victim.pod.metadata.uid)
+
     def covering(self, pod: TrackedPod) -> Mapping[str, int]:
         """The disruptions that each budget of the pod still allows."""
         meta = pod.pod.metadata
         return {
-            key: budget.status.disruptions_allowed - self.spent[key]
+            key: budget.status.disruptions_allowed - len(self._spent.get(key, ()))
             for key, budget in self._by_namespace.get(meta.namespace, {}).items()
             if (selector := budget.spec.selector) is not None
             and matches(selector.requirements, meta.labels)
