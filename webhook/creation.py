@@ -7,8 +7,8 @@ pod can be created, and so that a template that carries them does not stall its 
 from core.config.filtering import is_labelled
 from core.config.pools import NodePool, namespace_pool
 from core.config.settings import Settings
-from core.config.values import is_true
 from core.model import keys
+from core.model.annotations import is_true
 from core.model.applications import generated_application, named_application
 from core.model.errors import quoted
 from core.model.gangs import gang_spec

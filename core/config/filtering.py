@@ -2,8 +2,8 @@
 
 from core.config.patterns import Patterns, any_found
 from core.config.settings import Settings
-from core.config.values import is_true
 from core.model import keys
+from core.model.annotations import is_true
 from core.model.objects import Meta
 
 

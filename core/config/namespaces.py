@@ -12,6 +12,7 @@ from core.config.findings import Place, errors_in
 from core.config.partition import Caps, Quota, Terms
 from core.config.quotas import application_count, read_resources
 from core.model import keys
+from core.model.annotations import word_in
 from core.model.errors import InvalidInput, quoted
 from core.model.objects import Meta
 
@@ -22,7 +23,7 @@ def namespace_terms(namespace: Meta, base: Terms) -> Terms:
     """A quota or a guarantee replaces both of those in `base`. Raises `InvalidInput`."""
 
     def annotated(key: str, parse: Callable[[str], T], otherwise: T) -> T:
-        text = values.trimmed(namespace.annotations.get(key, ""))
+        text = word_in(namespace.annotations, key)
         with values.blaming_annotation(key, namespace):
             return parse(text) if text else otherwise
 

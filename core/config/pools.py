@@ -13,6 +13,7 @@ import msgspec
 
 from core.config import values
 from core.model import keys
+from core.model.annotations import word_in
 from core.model.errors import InvalidInput, quoted
 from core.model.labels import check_label_key, check_label_value
 from core.model.objects import Meta, Value
@@ -79,7 +80,7 @@ def namespace_pool(namespace: Meta, default: NodePool) -> NodePool:
         if key not in namespace.annotations:
             return otherwise
         with values.blaming_annotation(key, namespace):
-            return parse(values.trimmed(namespace.annotations[key]))
+            return parse(word_in(namespace.annotations, key))
 
     return NodePool(
         annotated(keys.NODE_SELECTOR, parse_selector, default.selector),

@@ -10,6 +10,7 @@ from core.config.configmaps import Entry
 from core.config.partition import DEFAULT_PARTITION, Partition
 from core.config.patterns import Patterns, parse_patterns
 from core.config.queue_file import parse_queue_file
+from core.model.annotations import trimmed
 from core.model.errors import InvalidInput
 
 QUEUE_FILE = "queues.yaml"
@@ -88,7 +89,7 @@ def chosen_entries(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 def read_value(key: str, entry: Entry) -> Any:
     if key == QUEUE_FILE:
         return parse_queue_file(entry.text())
-    return KEYS[key][1](values.trimmed(entry.text()))
+    return KEYS[key][1](trimmed(entry.text()))
 
 
 def parse_entries(entries: Mapping[str, Entry]) -> tuple[Settings, dict[str, str]]:

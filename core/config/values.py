@@ -30,11 +30,6 @@ def blaming_annotation(key: str, namespace: Meta) -> Iterator[None]:
         raise InvalidInput(f"annotation {key} of namespace {namespace.name}: {error}") from None
 
 
-def trimmed(text: str) -> str:
-    """Without the byte-order mark and the space that editors leave around a value."""
-    return text.removeprefix("\ufeff").strip()
-
-
 def items(text: str) -> list[str]:
     """The entries of a list that is separated by commas or line breaks."""
     return [item for part in re.split(r"[,\n]", text) if (item := part.strip())]
@@ -45,11 +40,6 @@ def boolean(text: str) -> bool:
         return _BOOLEANS[text.lower()]
     except KeyError:
         raise InvalidInput(f"{quoted(text)} is not true or false") from None
-
-
-def is_true(text: str) -> bool:
-    """For a flag that anything else leaves off."""
-    return _BOOLEANS.get(text.strip().lower(), False)
 
 
 def choice(meanings: Mapping[str, T], text: str) -> T:

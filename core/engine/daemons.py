@@ -20,7 +20,7 @@ from core.model.tracked import Purpose, TrackedPod
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask
 from core.placement.filters.resources import big_enough
-from core.placement.holds import Hold, Holds
+from core.placement.holds import Hold, Holds, stand_in
 from core.placement.matching import nodes_named, nodes_selected_by, nodes_tolerated_by
 from core.placement.table import Row
 from core.placement.tally import Tally
@@ -79,7 +79,7 @@ class Daemons(Index):
             return
         key = (owner, pod.shape.pinned_node)
         if pending:
-            self._pending[key] = _stand_in(pod)
+            self._pending[key] = stand_in(pod)
         elif key in self._pending and self._pending[key].pod.metadata.uid == pod.pod.metadata.uid:
             del self._pending[key]
         holds = self.cluster.index(Holds)
@@ -160,8 +160,3 @@ def _owner_of(pod: TrackedPod) -> _Owner | None:
     meta = pod.pod.metadata
     owner = meta.controller
     return (meta.namespace, owner.uid) if owner and owner.is_daemon_set else None
-
-
-def _stand_in(pod: TrackedPod) -> TrackedPod:
-    """A copy that a trial may charge whatever becomes of the real one."""
-    return TrackedPod(pod.pod, pod.shape, pod.request)

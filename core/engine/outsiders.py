@@ -1,15 +1,13 @@
 """Our pods that are in no queue, kept so that a change looks only at those it could let in."""
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from core.model.multimap import Multimap
 from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
 from core.model.users import User
 
-_Key = TypeVar("_Key", bound=Hashable)
-# Dicts serve as ordered sets.
-_Pods = dict[TrackedPod, None]
 # A namespace and an application id.
 Name = tuple[str, str]
 
@@ -27,8 +25,8 @@ class Plea(NamedTuple):
 class Outsiders:
     def __init__(self) -> None:
         self._filed: dict[TrackedPod, tuple[Name, Plea]] = {}
-        self._by_name: dict[Name, _Pods] = {}
-        self._by_namespace: dict[str, dict[Plea, _Pods]] = {}
+        self._by_name: Multimap[Name, TrackedPod] = Multimap()
+        self._by_namespace: dict[str, Multimap[Plea, TrackedPod]] = {}
         self._doubted_namespaces: dict[str, None] = {}
         self._invited: dict[Name, None] = {}
 
@@ -41,14 +39,14 @@ class Outsiders:
 
     def add(self, pod: TrackedPod, name: Name, plea: Plea) -> None:
         self._filed[pod] = name, plea
-        self._by_name.setdefault(name, {})[pod] = None
-        self._by_namespace.setdefault(name[0], {}).setdefault(plea, {})[pod] = None
+        self._by_name.add(name, pod)
+        self._by_namespace.setdefault(name[0], Multimap()).add(plea, pod)
 
     def discard(self, pod: TrackedPod) -> None:
         if pod in self._filed:
             name, plea = self._filed.pop(pod)
-            _remove(self._by_name, name, pod)
-            _remove(self._by_namespace[name[0]], plea, pod)
+            self._by_name.remove(name, pod)
+            self._by_namespace[name[0]].remove(plea, pod)
             if not self._by_namespace[name[0]]:
                 del self._by_namespace[name[0]]
 
@@ -68,15 +66,9 @@ class Outsiders:
         """The pods that would now get another answer."""
         found = {pod: None for name in self._invited for pod in self._by_name.get(name, ())}
         for namespace in self._doubted_namespaces:
-            for plea, pods in self._by_namespace.get(namespace, {}).items():
+            for plea, pods in self._by_namespace.get(namespace, Multimap()).items():
                 if place(next(iter(pods))) != plea.refusal:
                     found |= pods
         self._invited.clear()
         self._doubted_namespaces.clear()
         return list(found)
-
-
-def _remove(index: dict[_Key, _Pods], key: _Key, pod: TrackedPod) -> None:
-    del index[key][pod]
-    if not index[key]:
-        del index[key]

@@ -1,4 +1,4 @@
-"""Pods that Corral ends: victims, placeholders, and members of a gang that timed out.
+"""Pods that Corral ends: victims, placeholders, and those whose gang or volumes timed out.
 
 From the order on, such a pod counts as leaving. It keeps its room until the watch shows it gone.
 """
@@ -58,7 +58,7 @@ class Removals:
     def remind(self, pod: TrackedPod) -> None:
         """Failing a pod is guarded by its version, so each new one needs the order again."""
         if pod in self._failing:
-            self._bench.actions.append(failure(pod.pod, *self._failing[pod]))
+            self._bench.actions.append(failure(pod.pod, *self._failing[pod], pod.notes))
 
     def rejected(self, pod: TrackedPod, cause: str) -> None:
         """A victim that may not be deleted stays. Anything else is tried until it goes."""

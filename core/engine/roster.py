@@ -55,21 +55,15 @@ class Roster:
         self._actions = actions
         self._shapes = Shapes()
         self._mix = books.cluster.index(Mix)
-        self.volumes = VolumeWaits(
-            books,
-            waiting,
-            timers,
-            actions,
-            send=self._send_with_devices,
-            queue=self._queue,
-            release=self._unseat,
-        )
         self.bench = Workbench(books, waiting, timers, actions, self._requeue)
         self.removals = Removals(self.bench, self._changed)
         self.gangs = Gangs(self.bench, self.removals)
         self.evictions = Evictions(self.bench, self.removals, self.gangs)
         self.quota_cuts = QuotaCuts(self.bench, self.evictions, self.gangs)
         self.claimants = Claimants(books, self.gangs.of)
+        self.volumes = VolumeWaits(
+            self.bench, self.removals, send=self._send_with_devices, release=self._unseat
+        )
         self.devices = DeviceWaits(self.bench, send=self._send, release=self._unseat)
 
     @property
@@ -146,9 +140,9 @@ class Roster:
             self._books.witness.pod_gone(tracked)
 
     def configure(self, settings: Settings) -> None:
-        before, self.volumes.settings = self.membership.settings, settings
+        before, self.bench.settings = self.membership.settings, settings
         self.membership.configure(settings)
-        self.gangs.configure(settings)
+        self.gangs.settings_changed(before)
         self.quota_cuts.touch(self._books.ledger.tree)
         if (before.scheduler_names, before.unique_application_ids) != (
             settings.scheduler_names,
@@ -307,9 +301,10 @@ class Roster:
         if (
             tracked.queue
             and self._is_ours_to_place(tracked)
-            and (not tracked.claims or self.is_dormant or self.volumes.admits(tracked))
             and (not tracked.devices or self.is_dormant or self.devices.admits(tracked))
         ):
+            if tracked.claims and not self.is_dormant:
+                self.volumes.expect(tracked)
             self._waiting.add(tracked)
         self._hold_room(tracked, wanted=tracked.pod.is_ready_to_place and not tracked.is_leaving)
 

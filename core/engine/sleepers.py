@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from core.model.multimap import Multimap
 from core.model.resources import MAX_AMOUNT, Amounts
 from core.placement.columns import Mask
 from core.placement.table import NodeTable, Row
@@ -87,7 +88,7 @@ class Sleepers:
         self._table = table
         self._order = order
         self._filed: dict[Line, _Filing] = {}
-        self._by_topic: dict[Hashable, dict[Line, None]] = {}
+        self._by_topic: Multimap[Hashable, Line] = Multimap()
         self._by_gate: dict[Account | None, dict[_Gate, _Requests]] = {}
         # Dicts serve as ordered sets. The rows have opened since every line was last asleep.
         self._hopeful: dict[_Gate, None] = {}
@@ -115,7 +116,7 @@ class Sleepers:
                 gates[gate] = _Requests(len(gate.names))
             gates[gate].add(line, filing.request)
         for topic in filing.topics:
-            self._by_topic.setdefault(topic, {})[line] = None
+            self._by_topic.add(topic, line)
 
     def forget(self, line: Line) -> None:
         if (filing := self._filed.pop(line, None)) is None:
@@ -129,9 +130,7 @@ class Sleepers:
             if not gates:
                 del self._by_gate[gate.account]
         for topic in filing.topics:
-            del self._by_topic[topic][line]
-            if not self._by_topic[topic]:
-                del self._by_topic[topic]
+            self._by_topic.remove(topic, line)
 
     def wake(self, line: Line) -> None:
         self.forget(line)

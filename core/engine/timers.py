@@ -5,6 +5,11 @@ from collections.abc import Callable, Hashable
 from core.queues.heap import Heap
 
 
+def backoff_seconds(failures: int, longest_seconds: float, first_seconds: float = 1) -> float:
+    """The pause before a retry that follows so many earlier failures."""
+    return min(first_seconds * 2.0 ** min(failures, 16), longest_seconds)
+
+
 class Timers:
     def __init__(self) -> None:
         # The time of the latest decision.

@@ -1,8 +1,9 @@
 """What the parts of the engine share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.timers import Timers
 from core.engine.waiting import WaitingRoom
@@ -10,7 +11,7 @@ from core.model.actions import Action
 from core.model.tracked import Awaited, TrackedPod
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Workbench:
     books: Books
     waiting: WaitingRoom
@@ -18,6 +19,7 @@ class Workbench:
     actions: list[Action]
     # Puts a waiting pod in the line where it now belongs, awake, and holds the room it awaits.
     requeue: Callable[[TrackedPod], None]
+    settings: Settings = field(default_factory=Settings)
 
     def reserve(self, pod: TrackedPod, awaited: Awaited | None) -> None:
         """Hold room for a waiting pod, or stop. Any earlier hold and nomination ends."""

@@ -47,14 +47,12 @@ class Patch:
     subresource: str = ""
 
 
-def failure(
-    pod: Pod, reason: str, message: str, annotations: dict[str, str | None] | None = None
-) -> Patch:
+def failure(pod: Pod, reason: str, message: str, annotations: dict[str, str | None]) -> Patch:
     """Gives a pod that has no node the phase `Failed`."""
     why = {"reason": reason, "message": message}
     condition = {"type": "PodScheduled", "status": "False", **why}
     changes = {
-        "metadata": {"annotations": annotations or {}},
+        "metadata": {"annotations": dict(annotations)},
         "status": {"phase": "Failed", "conditions": [condition], **why},
     }
     return Patch(pod, changes, "status")

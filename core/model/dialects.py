@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from core.model import coscheduling, keys, volcano
+from core.model.annotations import word_in
 from core.model.errors import InvalidInput, quoted
 from core.model.groups import Group, PodGroup
 from core.model.jobs import Job, job_of
 from core.model.objects import Meta
-from core.model.topology import FOR_THE_GANG, word_in
+from core.model.topology import FOR_THE_GANG
 
 POD_GROUPS: tuple[type[PodGroup], ...] = (volcano.PodGroup, coscheduling.PodGroup)
 

@@ -9,13 +9,14 @@ from typing import Annotated, Any
 import msgspec
 
 from core.model import keys
+from core.model.annotations import trimmed, word_in
 from core.model.errors import InvalidInput, quoted
 from core.model.labels import check_label_key, check_label_value
 from core.model.objects import Meta, Value
 from core.model.pods import Affinity, SpreadConstraint
 from core.model.resources import MAX_AMOUNT, Amounts, amounts_of
 from core.model.taints import Toleration
-from core.model.topology import FOR_THE_GANG, Topology, check_topology, topology_in, word_in
+from core.model.topology import FOR_THE_GANG, Topology, check_topology, topology_in
 
 MAX_GROUPS = 100
 MAX_MEMBERS = 20_000
@@ -129,7 +130,7 @@ def is_resource(name: str) -> bool:
 @lru_cache(maxsize=256)
 def _task_groups(text: str) -> dict[str, TaskGroup]:
     try:
-        entries = msgspec.json.decode(text.removeprefix("\ufeff").strip() or "[]", type=list | None)
+        entries = msgspec.json.decode(trimmed(text) or "[]", type=list | None)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InvalidInput(f"not a JSON list of task groups ({error})") from None
     if len(entries or ()) > MAX_GROUPS:

@@ -13,15 +13,20 @@ _LABEL_RULE = "up to 63 letters, digits, '-', '_' or '.', with a letter or digit
 
 def check_label_key(key: str) -> None:
     prefix, slash, name = key.rpartition("/")
-    if (slash and not is_subdomain(prefix)) or not _LABEL_NAME.fullmatch(name):
+    if (slash and not is_subdomain(prefix)) or not is_label_name(name):
         raise InvalidInput(
             f"{quoted(key)} is not a valid key; after an optional 'dns.prefix/', use {_LABEL_RULE}"
         )
 
 
 def check_label_value(value: str) -> None:
-    if value and not _LABEL_NAME.fullmatch(value):
+    if value and not is_label_name(value):
         raise InvalidInput(f"{quoted(value)} is not a valid value; use {_LABEL_RULE}")
+
+
+def is_label_name(text: str) -> bool:
+    """Whether it can be a value, or the part of a key after its prefix."""
+    return _LABEL_NAME.fullmatch(text) is not None
 
 
 def is_subdomain(text: str) -> bool:

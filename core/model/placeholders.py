@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 
 from core.model import keys
+from core.model.annotations import is_true
 from core.model.gangs import TaskGroup
+from core.model.labels import is_label_name
 from core.model.objects import Meta
 from core.model.pods import Pod, PodSpec
 from core.model.resources import Amounts
 from core.model.topology import FOR_A_POD_SET
 
-_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
 _ROUTING = (keys.APP_ID, keys.SHORT_APP_ID, keys.QUEUE, keys.SHORT_QUEUE)
 
@@ -41,7 +42,7 @@ def is_flagged(meta: Meta) -> bool:
         or annotations.get(keys.PUBLIC_PLACEHOLDER)
         or meta.labels.get(keys.SHORT_PLACEHOLDER, "")
     )
-    return flag.strip().lower() in ("true", "t", "1")
+    return is_true(flag)
 
 
 def placeholder_name(application: str, group: str, salt: str) -> str:
@@ -54,7 +55,7 @@ def placeholder(
 ) -> dict[str, Any]:
     """The pod to create. `marks` file it beside the originator: its application, queue and user."""
     meta, spec = originator.metadata, originator.spec
-    routes = {k: v for k, v in marks.items() if k in _ROUTING and _LABEL_VALUE.fullmatch(v)}
+    routes = {k: v for k, v in marks.items() if k in _ROUTING and is_label_name(v)}
     copied = [keys.TASK_GROUPS, keys.GANG_OPTIONS]
     if meta.annotations.get(keys.TASK_GROUP_NAME, group.name) == group.name:
         copied += (*FOR_A_POD_SET, keys.KUEUE_POD_SET_GROUP, keys.VOLCANO_TASK)

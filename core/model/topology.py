@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from core.model import keys
+from core.model.annotations import word_in
 from core.model.errors import InvalidInput
 from core.model.labels import check_label_key
 
@@ -44,8 +45,3 @@ def check_topology(annotations: Mapping[str, str]) -> None:
                 check_label_key(label)
             except InvalidInput as error:
                 raise InvalidInput(f"{name} must name one node label: {error}") from None
-
-
-def word_in(annotations: Mapping[str, str], name: str) -> str:
-    """Less what an editor or a block scalar leaves around it."""
-    return annotations.get(name, "").removeprefix("\ufeff").strip()

@@ -26,8 +26,12 @@ class Hold:
         return pod is not self.pod and _keeps_out(self.priority, self.purpose, pod)
 
     def stand_in(self) -> TrackedPod:
-        """A copy that a trial may charge, and that is in no queue."""
-        return TrackedPod(self.pod.pod, self.pod.shape, self.pod.request)
+        return stand_in(self.pod)
+
+
+def stand_in(pod: TrackedPod) -> TrackedPod:
+    """A copy that is in no queue, and that a trial may charge whatever becomes of the real one."""
+    return TrackedPod(pod.pod, pod.shape, pod.request)
 
 
 def _keeps_out(priority: float, purpose: Purpose, pod: TrackedPod) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from core.config.names import is_queue_name
+from core.config.names import MAX_DEPTH, is_queue_name
 from core.config.namespaces import namespace_terms
 from core.config.partition import ROOT, Rule, Terms
 from core.model import keys
@@ -14,7 +14,6 @@ from core.queues.tree import RECOVERY, QueueTree
 
 FALLBACK = f"{ROOT}.default"
 
-_MAX_DEPTH = 32
 _RULES_NAMED = 8
 
 
@@ -51,7 +50,7 @@ def place(rules: tuple[Rule, ...], tree: QueueTree, applicant: Applicant) -> str
 
 
 def is_path(path: str) -> bool:
-    root, *levels = path.split(".", _MAX_DEPTH)
+    root, *levels = path.split(".", MAX_DEPTH)
     return root == ROOT and bool(levels) and all(map(is_queue_name, levels))
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from core.config.namespaces import namespace_terms
 from core.config.partition import ROOT, QueueConfig, Terms
 from core.model.errors import InvalidInput
+from core.model.multimap import Multimap
 from core.model.objects import Meta
 from core.queues.accounts import Account
 
@@ -40,7 +41,7 @@ class QueueTree:
     def __init__(self) -> None:
         self.root = Queue(ROOT, None, QueueConfig(is_parent=True))
         self._by_path = {ROOT: self.root}
-        self._followers: dict[str, dict[Queue, None]] = {}
+        self._followers: Multimap[str, Queue] = Multimap()
         # The queues whose terms have changed, with the old ones. Whoever acts on that empties it.
         self.revised: dict[Queue, Terms] = {}
 
@@ -88,13 +89,13 @@ class QueueTree:
         """Take a dynamic leaf's terms from a namespace."""
         self._unfollow(queue)
         queue.namespace = namespace
-        self._followers.setdefault(namespace.name, {})[queue] = None
+        self._followers.add(namespace.name, queue)
         self._inherit(queue)
         if not queue.applications:
             self.revised.pop(queue, None)
 
     def namespace_changed(self, namespace: Meta) -> None:
-        for queue in list(self._followers.get(namespace.name, ())):
+        for queue in self._followers.at(namespace.name):
             self.follow(queue, namespace)
 
     def prune(self, queue: Queue) -> None:
@@ -129,7 +130,5 @@ class QueueTree:
 
     def _unfollow(self, queue: Queue) -> None:
         if queue.namespace:
-            name, queue.namespace = queue.namespace.name, None
-            del self._followers[name][queue]
-            if not self._followers[name]:
-                del self._followers[name]
+            self._followers.remove(queue.namespace.name, queue)
+            queue.namespace = None

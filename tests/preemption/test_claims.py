@@ -8,7 +8,18 @@ from core.model import keys
 from core.model.actions import Delete, Mark, Notify, SayWhy
 from core.model.events import DeleteRejected
 from tests.builders import HOST, claim, mounts, node, storage_class, volume
-from tests.preemption.scenes import budget, crash_after, fill, job, labelled, loose, nominee, queue, replacement, run
+from tests.preemption.scenes import (
+    budget,
+    crash_after,
+    fill,
+    job,
+    labelled,
+    loose,
+    nominee,
+    queue,
+    replacement,
+    run,
+)
 from tests.queues.trees import configure
 from tests.world import World
 

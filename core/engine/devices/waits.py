@@ -11,8 +11,10 @@ from collections.abc import Callable
 from functools import partial
 
 from core.engine.devices.writes import ClaimWrites
+from core.engine.timers import backoff_seconds
 from core.engine.workbench import Workbench
 from core.model.devices import ResourceClaim
+from core.model.multimap import Multimap
 from core.model.objects import ApiObject
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
@@ -44,7 +46,7 @@ class DeviceWaits:
         self._writes = ClaimWrites(bench, self._advance)
         # Each attempt under way with its claims' keys, and the other way round.
         self._attempts: dict[TrackedPod, list[str]] = {}
-        self._waiters: dict[str, dict[TrackedPod, None]] = {}
+        self._waiters: Multimap[str, TrackedPod] = Multimap()
         self._overdue: set[TrackedPod] = set()
         # Pods that have a node which the watch is yet to show. They may be using their devices.
         self._bound: set[TrackedPod] = set()
@@ -68,7 +70,7 @@ class DeviceWaits:
         """Send a charged pod, once its claims are reserved for it."""
         keys = self._attempts[pod] = [use.key for use in pod.devices]
         for key in keys:
-            self._waiters.setdefault(key, {})[pod] = None
+            self._waiters.add(key, pod)
             self._writes.keep(key, pod)
         self._timers.cancel((pod, "idle"))
         slow = _error("Writing this pod's device claims is slow, and is being retried.")
@@ -130,7 +132,7 @@ class DeviceWaits:
         if isinstance(target, ResourceClaim) and self._writes.is_under_way(target):
             seconds = self._writes.rejected(target)
             message = f"A write for this pod's device claims failed, and is being retried: {cause}"
-            for pod in list(self._waiters.get(target.metadata.key, ())):
+            for pod in self._waiters.at(target.metadata.key):
                 self._retry(pod, _error(message), seconds)
 
     def _undo(self, pod: TrackedPod) -> None:
@@ -140,7 +142,7 @@ class DeviceWaits:
             self._pursue(use.key)
 
     def _advance(self, key: str) -> None:
-        for pod in list(self._waiters.get(key, ())):
+        for pod in self._waiters.at(key):
             if pod in self._attempts:
                 self._review(pod)
         self._pursue(key)
@@ -184,7 +186,7 @@ class DeviceWaits:
         self._release(pod)
         self._undo(pod)
         self._bench.waiting.tell(pod, refusal)
-        seconds = at_least + min(2 ** min(pod.rejected_binds, 8), _LONGEST_BACKOFF_SECONDS)
+        seconds = at_least + backoff_seconds(pod.rejected_binds, _LONGEST_BACKOFF_SECONDS)
         pod.rejected_binds += 1
         self._timers.after(seconds, pod, partial(self._bench.requeue, pod))
 
@@ -193,9 +195,7 @@ class DeviceWaits:
         self._timers.cancel((pod, "idle"))
         keys = self._attempts.pop(pod, [])
         for key in keys:
-            del self._waiters[key][pod]
-            if not self._waiters[key]:
-                del self._waiters[key]
+            self._waiters.remove(key, pod)
         return keys
 
     def _speak_up(self, pod: TrackedPod) -> None:

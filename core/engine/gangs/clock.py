@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from core.engine.gangs.gang import Gang
-from core.engine.gangs.record import LAST_TRY_SECONDS, deadline_note, recorded_deadline
+from core.engine.gangs.record import LAST_TRY_SECONDS, recorded_deadline
 from core.engine.workbench import Workbench
+from core.model import keys
+from core.model.annotations import format_time
 from core.model.tracked import TrackedPod
 
 _RECHECK_SECONDS = 5
@@ -52,6 +54,6 @@ class Clock:
             self._write(gang.timekeeper, deadline)
 
     def _write(self, pod: TrackedPod, deadline: float | None) -> None:
-        pod.notes |= deadline_note(deadline)
+        pod.notes |= {keys.GANG_DEADLINE: format_time(deadline)}
         if not pod.node:
             self._bench.waiting.remind(pod)

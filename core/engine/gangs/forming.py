@@ -4,20 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from heapq import nsmallest
 
-from core.engine.gangs.successes import is_last_wave
 from core.engine.choosing import choose_node
 from core.engine.gangs.clock import Clock
-from core.engine.gangs.declared import find
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.orders import Orders
 from core.engine.gangs.packing import over_quota
 from core.engine.gangs.record import seniority
+from core.engine.gangs.successes import is_last_wave
 from core.engine.gangs.timeouts import time_out
 from core.engine.preemption.laws import between_queues
 from core.engine.removals import Removals
 from core.engine.workbench import Workbench
-from core.model.dialects import job_reference
-from core.model.jobs import Job
 from core.model.reasons import Reason, Refusal
 from core.model.resources import add_to
 from core.model.tracked import Party, Precedence, TrackedPod

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from functools import partial
 from weakref import WeakValueDictionary
 
-from core.engine.gangs.successes import Successes
 from core.config.settings import Settings
 from core.engine.gangs.declared import absence, declared_spec, find
 from core.engine.gangs.forming import Forming
@@ -17,6 +16,7 @@ from core.engine.gangs.packing import over_quota
 from core.engine.gangs.phases import Phases
 from core.engine.gangs.record import recorded_deadline
 from core.engine.gangs.running import Running
+from core.engine.gangs.successes import Successes
 from core.engine.gangs.swaps import Swaps
 from core.engine.membership import COMPLETING_SECONDS
 from core.engine.removals import Removals
@@ -54,10 +54,9 @@ class Gangs:
     def is_stale(self) -> bool:
         return bool(self._stale or self._succeeded) or self.phases.is_stale
 
-    def configure(self, settings: Settings) -> None:
-        if settings.gangs_disabled != self._settings.gangs_disabled:
+    def settings_changed(self, before: Settings) -> None:
+        if before.gangs_disabled != self._bench.settings.gangs_disabled:
             self._touch_all()
-        self._settings = self.orders.settings = self.phases.settings = settings
         self.phases.touch_all()
 
     def set_dormant(self, *, dormant: bool) -> None:
@@ -242,7 +241,7 @@ class Gangs:
 
     def _read_definition(self, gang: Gang) -> None:
         before, gang.flaw = gang.spec, ""
-        if self._settings.gangs_disabled:
+        if self._bench.settings.gangs_disabled:
             gang.spec = None
         elif originator := gang.originator:
             try:

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
-from core.config.settings import Settings
 from core.engine.gangs.declared import queue_wanted
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.timeouts import report
 from core.engine.removals import Removals
+from core.engine.timers import backoff_seconds
 from core.engine.workbench import Workbench
 from core.model import keys
 from core.model.actions import Create
@@ -46,7 +46,6 @@ class Orders:
     """It is also a topic: the news that less is booked."""
 
     def __init__(self, bench: Workbench, removals: Removals, touch: Callable[[Gang], None]) -> None:
-        self.settings = Settings()
         self._bench = bench
         self._removals = removals
         self._touch = touch
@@ -98,7 +97,7 @@ class Orders:
             return
         order = self._orders[gang]
         self._give_up(order)
-        seconds = min(_FIRST_RETRY_SECONDS * 2 ** min(order.failures, 8), _LONGEST_RETRY_SECONDS)
+        seconds = backoff_seconds(order.failures, _LONGEST_RETRY_SECONDS, _FIRST_RETRY_SECONDS)
         order.failure, order.failures, order.is_paused = cause, order.failures + 1, True
         self._bench.timers.after(seconds, (self, gang), partial(self._resume, gang))
         report(self._bench, gang, "PlaceholderCreateFailed", cause, warning=True)
@@ -132,7 +131,7 @@ class Orders:
         return {account: demand for account in application.accounts if account.caps}
 
     def _create(self, gang: Gang, order: _Order, group: str) -> None:
-        originator, settings = gang.originator, self.settings
+        originator, settings = gang.originator, self._bench.settings
         assert gang.spec
         assert originator
         meta = originator.pod.metadata

@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import partial
 
 from core.config.filtering import is_processed
-from core.config.settings import Settings
 from core.engine.gangs.gang import Gang
 from core.engine.workbench import Workbench
 from core.model import keys
@@ -26,7 +25,6 @@ _RETRY_SECONDS = 15
 
 class Phases:
     def __init__(self, bench: Workbench, gang_of: Callable[[Reference], Gang | None]) -> None:
-        self.settings = Settings()
         self.is_dormant = False
         self._bench = bench
         self._cluster = bench.books.cluster
@@ -46,7 +44,7 @@ class Phases:
             self._stale[reference] = None
 
     def touch_all(self, namespace: str | None = None) -> None:
-        for kind in POD_GROUPS:
+        for kind in () if self.is_dormant else POD_GROUPS:
             for key, group in self._cluster.objects(kind).items():
                 if namespace in (None, group.metadata.namespace):
                     self.touch(Reference(kind, key))
@@ -97,14 +95,16 @@ class Phases:
 
     def _is_opted_in(self, name: str) -> bool:
         namespace = self._cluster.objects(Namespace).get(name)
-        is_labelled = namespace and namespace.metadata.labels.get(keys.ENABLED) == "true"
-        return bool(namespace and is_labelled and is_processed(namespace.metadata, self.settings))
+        if namespace is None or namespace.metadata.labels.get(keys.ENABLED) != "true":
+            return False
+        return is_processed(namespace.metadata, self._bench.settings)
 
     def _objection(self, group: PodGroup) -> str:
         """An invalid group is admitted, so that its pods can say what is wrong."""
         name = group.queue.lower()
         queue = self._bench.books.ledger.tree.get(f"root.{name.removeprefix('root.')}")
-        is_obeyed = any(rule.name == "provided" for rule in self.settings.partition.rules[:1])
+        rules = self._bench.settings.partition.rules
+        is_obeyed = bool(rules) and rules[0].name == "provided"
         with suppress(InvalidInput):
             needs = group.declaration().resources
             for account in (each.account for each in queue.lineage) if queue and is_obeyed else ():

@@ -1,11 +1,11 @@
 """What a gang writes on its pods, so that a restart resets no clock and forgets no start."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import msgspec
 
 from core.model import keys
+from core.model.annotations import parse_time
 from core.model.objects import Meta, Value
 from core.model.tracked import TrackedPod
 
@@ -43,18 +43,6 @@ def recorded_start(meta: Meta) -> Start | None:
     return None
 
 
-def deadline_note(deadline: float | None) -> dict[str, str | None]:
-    text = None if deadline is None else datetime.fromtimestamp(deadline, UTC).isoformat()
-    return {keys.GANG_DEADLINE: text}
-
-
 def recorded_deadline(pod: TrackedPod) -> float | None:
     text = pod.notes.get(keys.GANG_DEADLINE, pod.pod.metadata.annotations.get(keys.GANG_DEADLINE))
-    with suppress(ValueError):
-        if (
-            text
-            and (time := datetime.fromisoformat(text)).tzinfo
-            and time.year in range(1971, 9999)
-        ):
-            return time.timestamp()
-    return None
+    return parse_time(text)

@@ -4,15 +4,14 @@ A value that makes no sense counts as absent.
 """
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from core.model import keys
+from core.model.annotations import format_time, parse_time
+from core.model.labels import is_subdomain
 from core.model.pods import Pod
 
 _MOST_NODES = 32
-_NODE_NAME = re.compile(r"[-.a-z0-9]{1,253}")
 
 
 @dataclass(slots=True)
@@ -29,23 +28,17 @@ class VolumeRecord:
         stored, record = pod.metadata.annotations, cls()
         if re.fullmatch(r"[0-9]{1,9}", count := stored.get(keys.VOLUME_ATTEMPTS, "").strip()):
             record.timeouts = int(count)
-        with suppress(ValueError):
-            deadline = datetime.fromisoformat(stored.get(keys.VOLUME_DEADLINE, "").strip())
-            if deadline.tzinfo:
-                record.deadline = max(0, deadline.timestamp())
+        record.deadline = parse_time(stored.get(keys.VOLUME_DEADLINE))
         names = stored.get(keys.VOLUME_NODES, "").split(",")[-_MOST_NODES:]
-        record.nodes = tuple(filter(_NODE_NAME.fullmatch, names))
+        record.nodes = tuple(filter(is_subdomain, names))
         return record
 
     def tried(self, node: str) -> None:
         self.nodes = (*(each for each in self.nodes if each != node), node)[-_MOST_NODES:]
 
     def annotations(self) -> dict[str, str | None]:
-        deadline = None
-        if self.deadline is not None:
-            deadline = datetime.fromtimestamp(self.deadline, UTC).isoformat(timespec="milliseconds")
         return {
             keys.VOLUME_ATTEMPTS: str(self.timeouts) if self.timeouts else None,
-            keys.VOLUME_DEADLINE: deadline,
+            keys.VOLUME_DEADLINE: format_time(self.deadline),
             keys.VOLUME_NODES: ",".join(self.nodes) or None,
         }

@@ -10,21 +10,20 @@ A pod keeps its room for the whole attempt. Only timeouts count towards failing 
 from collections.abc import Callable
 from functools import partial
 
-from core.config.settings import Settings
-from core.engine.books import Books
-from core.engine.timers import Timers
+from core.engine.removals import Removals
+from core.engine.timers import backoff_seconds
 from core.engine.volumes.line import VolumeLine
 from core.engine.volumes.record import VolumeRecord
 from core.engine.volumes.writes import VolumeWrites, is_pinned_by_us
-from core.engine.waiting import WaitingRoom
-from core.model.actions import Action, Notify, failure
+from core.engine.workbench import Workbench
+from core.model.multimap import Multimap
 from core.model.nodes import Node
 from core.model.objects import ApiObject
-from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
 from core.model.storage import PersistentVolume, PersistentVolumeClaim
 from core.model.tracked import TrackedPod
-from core.placement.filters import node_affinity, taints, volume_binding, volume_zone
+from core.placement.choice import curable_nodes
+from core.placement.filters import NODE_FILTERS, volume_binding, volume_zone
 from core.placement.storage.claims import claims_of, named, waiting_for
 from core.placement.storage.stock import Stock
 
@@ -33,14 +32,8 @@ FAILED = "VolumeBindFailed"
 # Most volumes come within this time, and their pods are spared a condition and an Event.
 _QUIET_SECONDS = 2
 _LONGEST_BACKOFF_SECONDS = 30
-# What can turn against a pod while it holds its room.
-_RECHECKED = (
-    taints.check_cordon,
-    taints.check,
-    node_affinity.check,
-    volume_binding.check,
-    volume_zone.check,
-)
+# What can turn against a pod while it holds its room. No eviction lifts any of them.
+_RECHECKED = (*NODE_FILTERS, volume_binding.check, volume_zone.check)
 
 _Subject = tuple[type[ApiObject], str]
 
@@ -48,36 +41,29 @@ _Subject = tuple[type[ApiObject], str]
 class VolumeWaits:
     def __init__(
         self,
-        books: Books,
-        waiting: WaitingRoom,
-        timers: Timers,
-        actions: list[Action],
+        bench: Workbench,
+        removals: Removals,
         *,
         send: Callable[[TrackedPod], None],
-        queue: Callable[[TrackedPod], None],
         release: Callable[[TrackedPod], None],
     ) -> None:
-        self._cluster = books.cluster
-        self._waiting = waiting
-        self._timers = timers
-        self._actions = actions
+        self._bench = bench
+        self._cluster = bench.books.cluster
+        self._waiting = bench.waiting
+        self._timers = bench.timers
+        self._removals = removals
         self._send = send
-        self._queue = queue
         self._release = release
-        self._writes = VolumeWrites(books.cluster, actions)
+        self._writes = VolumeWrites(self._cluster, bench.actions)
         self._line = VolumeLine()
         self._records: dict[TrackedPod, VolumeRecord] = {}
         # Each attempt under way, with the objects that it rests on.
         self._attempts: dict[TrackedPod, set[_Subject]] = {}
-        self._watchers: dict[_Subject, dict[TrackedPod, None]] = {}
-        # Pods that are to be failed, with the message.
-        self._failing: dict[TrackedPod, str] = {}
-        self.settings = Settings()
+        self._watchers: Multimap[_Subject, TrackedPod] = Multimap()
 
-    def admits(self, pod: TrackedPod) -> bool:
-        """Whether a pod with claims may stand in line. It learns here what it has tried before."""
+    def expect(self, pod: TrackedPod) -> None:
+        """A pod that is about to stand in line learns what it has tried before."""
         pod.tried_nodes = frozenset(self._record(pod).nodes)
-        return pod not in self._failing
 
     def begin(self, pod: TrackedPod) -> None:
         """Send a pod that has just been charged, once its claims are bound."""
@@ -89,7 +75,7 @@ class VolumeWaits:
         record, now = self._record(pod), self._timers.now
         # Pods that share a claim time out together, or each would keep it pinned for the other.
         sharers = [self._record(other).deadline for hold in holds for other in hold.pods]
-        deadline = now + self.settings.volume_bind_seconds
+        deadline = now + self._bench.settings.volume_bind_seconds
         record.deadline = deadline = min([deadline, *(d for d in sharers if d is not None)])
         pod.notes |= record.annotations()
         self._attempts[pod] = set()
@@ -130,18 +116,14 @@ class VolumeWaits:
             self.forget(pod)
             if was_waiting and pod.is_binding:
                 self._release(pod)
-        elif pod in self._failing:
-            self._fail(pod)
 
     def forget(self, pod: TrackedPod) -> None:
         """Its claims are left as they are, for a pod that replaces it."""
         self._end(pod)
         self._records.pop(pod, None)
-        self._failing.pop(pod, None)
-        self._timers.cancel((pod, "fail"))
 
     def changed(self, kind: type[ApiObject], key: str) -> None:
-        for pod in list(self._watchers.get((kind, key), ())):
+        for pod in self._watchers.at((kind, key)):
             if kind is not Node:
                 self._line.moved(pod)
             self._review(pod)
@@ -150,15 +132,9 @@ class VolumeWaits:
 
     def patch_rejected(self, target: ApiObject, cause: str) -> None:
         key = target.metadata.key
-        if isinstance(target, Pod):
-            for pod in self._failing:
-                if pod.pod.metadata.uid == target.metadata.uid:
-                    retry = partial(self._fail, pod)
-                    self._timers.after(_LONGEST_BACKOFF_SECONDS, (pod, "fail"), retry)
-            return
         if isinstance(target, PersistentVolumeClaim):
             self._writes.rejected(key)
-        for pod in list(self._watchers.get((type(target), key), ())):
+        for pod in self._watchers.at((type(target), key)):
             message = f"A write for this pod's volumes failed, and is being retried: {cause}"
             self._retry(pod, Refusal(Reason.SCHEDULER_ERROR, message))
 
@@ -185,11 +161,9 @@ class VolumeWaits:
                 return
         if unseen or not all(stored[key].is_bound for key in pod.claims):
             return
-        for check in _RECHECKED:
-            answer = check(self._cluster, pod)
-            if isinstance(answer, Refusal) or not all(veto.allowed[row.index] for veto in answer):
-                self._setback(pod, f"Its claims are bound, but {pod.node} no longer suits the pod")
-                return
+        if not curable_nodes(self._cluster, pod, _RECHECKED)[row.index]:
+            self._setback(pod, f"Its claims are bound, but {pod.node} no longer suits the pod")
+            return
         self._end(pod)
         self._record(pod).deadline = None
         pod.refusal = None
@@ -210,7 +184,7 @@ class VolumeWaits:
         self._waiting.tell(pod, Refusal(Reason.WAITING_FOR_VOLUME, message))
 
     def _time_out(self, pod: TrackedPod) -> None:
-        record, limit = self._record(pod), self.settings.volume_bind_attempts
+        record, limit = self._record(pod), self._bench.settings.volume_bind_attempts
         record.timeouts += 1
         count = f"attempt {record.timeouts}" + (f" of {limit}" if limit else "")
         cause = f"Timed out waiting for {self._late_claims(pod)} on {pod.node} ({count})"
@@ -218,13 +192,7 @@ class VolumeWaits:
             self._setback(pod, cause)
             return
         self._give_back(pod)
-        pod.refusal = None
-        self._failing[pod] = message = f"{cause}."
-        self._actions.append(Notify(pod.pod, FAILED, "Scheduling", message, warning=True))
-        self._fail(pod)
-
-    def _fail(self, pod: TrackedPod) -> None:
-        self._actions.append(failure(pod.pod, FAILED, self._failing[pod], pod.notes))
+        self._removals.fail(pod, FAILED, f"{cause}.")
 
     def _setback(self, pod: TrackedPod, cause: str) -> None:
         self._retry(pod, Refusal(Reason.WAITING_FOR_VOLUME, f"{cause}. It will be tried again."))
@@ -233,9 +201,9 @@ class VolumeWaits:
         self._give_back(pod)
         self._waiting.tell(pod, refusal)
         record = self._record(pod)
-        seconds = min(2 ** min(record.setbacks, 8), _LONGEST_BACKOFF_SECONDS)
+        seconds = backoff_seconds(record.setbacks, _LONGEST_BACKOFF_SECONDS)
         record.setbacks += 1
-        self._timers.after(seconds, pod, partial(self._queue, pod))
+        self._timers.after(seconds, pod, partial(self._bench.requeue, pod))
 
     def _give_back(self, pod: TrackedPod) -> None:
         record = self._record(pod)
@@ -256,13 +224,11 @@ class VolumeWaits:
         self._timers.cancel((pod, "deadline"))
         self._timers.cancel((pod, "say"))
         for subject in subjects:
-            del self._watchers[subject][pod]
-            if not self._watchers[subject]:
-                del self._watchers[subject]
+            self._watchers.remove(subject, pod)
 
     def _watch(self, pod: TrackedPod, subject: _Subject) -> None:
         self._attempts[pod].add(subject)
-        self._watchers.setdefault(subject, {})[pod] = None
+        self._watchers.add(subject, pod)
 
     def _late_claims(self, pod: TrackedPod) -> str:
         stored = self._cluster.objects(PersistentVolumeClaim)
