@@ -16,14 +16,14 @@ import psutil
 
 import core
 from core.sandbox.processes import private_folder
-from tests.bench import plane, report
+from tests.bench import chart, plane, report
 from tests.bench.workloads import WORKLOADS
 
 FEWEST_OBJECTS = 5
 
 
 def parse_options():
-    listing = "\n".join(f"  {workload.name:16} {workload.title}" for workload in WORKLOADS)
+    listing = "\n".join(f"  {workload.name:19} {workload.title}" for workload in WORKLOADS)
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Measure Corral against kube-scheduler and the API server's ceiling.",
@@ -40,8 +40,12 @@ def parse_options():
     add("--scenes", type=Path, metavar="DIR", help="keep loaded clusters here, and reuse them")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--profile", type=Path, metavar="DIR", help="write py-spy profiles of Corral here")
+    add("--chart", type=Path, metavar="FILE", help="also draw the rates here, as SVG")
+    add("--merge", type=saved, nargs="+", metavar="FILE", help="run nothing: show --json files")
     options = parser.parse_args()
 
+    if options.merge and (options.workloads or options.json):
+        parser.error("--merge runs nothing, so it takes neither workloads nor --json")
     known = {workload.name: workload for workload in WORKLOADS}
     if unknown := [name for name in options.workloads if name not in known]:
         parser.error(f"no workload is called {unknown[0]!r}; choose from {', '.join(known)}")
@@ -60,13 +64,25 @@ def parse_options():
         parser.error("--scenes must name a folder that exists")
     if not 0 < options.scale <= 1:
         parser.error("--scale must be above 0 and at most 1")
-    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
-        parser.error("--json must name a file in a folder that exists")
+    for flag, file in {"--json": options.json, "--chart": options.chart}.items():
+        if file and (file.is_dir() or not file.parent.is_dir()):
+            parser.error(f"{flag} must name a file in a folder that exists")
     if options.profile and not options.profile.is_dir():
         parser.error("--profile must name a folder that exists")
     if options.profile and not shutil.which(plane.PROFILER):
         parser.error("--profile needs py-spy on PATH; each run prints its pid for other profilers")
     return options
+
+
+def saved(path):
+    """The batch in a file that --json wrote."""
+    try:
+        batch = json.loads(Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from error
+    if not isinstance(batch, dict) or not {"scale", "workloads"} <= batch.keys():
+        raise argparse.ArgumentTypeError(f"{path} was not written by --json")
+    return batch
 
 
 def plan(workloads, only):
@@ -107,23 +123,23 @@ def measure(workload, options):
     return trials
 
 
-def main():
-    options = parse_options()
+def run(options):
+    """One batch: its setting and its results. They are saved as each workload ends."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    started = time.monotonic()
     # As pip does when it installs Corral, so that no run pays for compiling it.
     compileall.compile_dir(Path(core.__file__).parent, quiet=1)
-    setting = {
+    batch = {
         "machine": f"{platform.system()} {platform.machine()}",
         "cores": psutil.cpu_count(),
         "python": platform.python_version(),
         "runs": options.runs,
         "scale": options.scale,
         "seed": options.seed,
+        "workloads": [],
     }
-    results, baselines = [], {}
+    baselines = {}
     for workload in options.plan:
-        result = {"name": workload.name, "title": workload.title}
+        result, started = {"name": workload.name, "title": workload.title}, time.monotonic()
         try:
             trials = measure(workload, options)
             report.add_shares(trials)
@@ -138,14 +154,29 @@ def main():
             result["error"] = "interrupted"
             break
         finally:
-            results.append(result)
-    plane.say(f"Took {time.monotonic() - started:.0f} s.\n")
-    print(", ".join(f"{key}: {value}" for key, value in setting.items()))
-    if options.scale != 1:
+            plane.say(f"{workload.name}: took {time.monotonic() - started:.0f} s")
+            batch["workloads"].append(result)
+            if options.json:
+                options.json.write_text(json.dumps(batch, indent=2) + "\n")
+    return batch
+
+
+def main():
+    options = parse_options()
+    batches = options.merge or [run(options)]
+    results = report.merge(result for batch in batches for result in batch["workloads"])
+    places = {workload.name: place for place, workload in enumerate(WORKLOADS)}
+    results.sort(key=lambda result: places.get(result["name"], len(places)))
+    settings = (
+        ", ".join(f"{key}: {value}" for key, value in batch.items() if key != "workloads")
+        for batch in batches
+    )
+    print(*dict.fromkeys(settings), sep="\n")
+    if any(batch["scale"] != 1 for batch in batches):
         print("These workloads were shrunk, and the targets are meant for their full size.")
     print(f"\n{report.markdown(results)}")
-    if options.json:
-        options.json.write_text(json.dumps({**setting, "workloads": results}, indent=2) + "\n")
+    if options.chart:
+        options.chart.write_text(chart.svg(results))
     return int(any("error" in result for result in results))
 
 

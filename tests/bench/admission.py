@@ -40,7 +40,7 @@ class Admission:
         else:
             plane.start_profiler(webhook.pid)
         await settle(box)
-        workers = await _workers(webhook)
+        workers = await workers_of(webhook)
         say(f"  worker pids {', '.join(map(str, workers))}")
         errors = []
 
@@ -67,7 +67,7 @@ class Admission:
 
 async def _replace_with_fixed(box, corral):
     """Serve the fixed patch with Corral's port, certificate and number of workers."""
-    count = len(await _workers(corral))
+    count = len(await workers_of(corral))
     corral.stop()
     secret = box.api.get("Secret", "corral-webhook-certs", SYSTEM_NAMESPACE)
     for name in ("tls.crt", "tls.key"):
@@ -80,7 +80,7 @@ async def _replace_with_fixed(box, corral):
     return fixed
 
 
-async def _workers(webhook):
+async def workers_of(webhook):
     """The pids of a gunicorn's workers, once all have booted."""
     master = psutil.Process(webhook.pid)
 

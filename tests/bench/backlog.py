@@ -64,8 +64,11 @@ class Backlog:
 
     async def trial(self, plane, contender):
         figures = await self.race(plane, contender)
-        await check_placements(plane, contender, whole=figures["timed"] == plane.scene.backlog)
+        await self.check(plane, contender, figures)
         return figures
+
+    async def check(self, plane, contender, figures):
+        return await check_placements(plane, contender, figures["timed"] == plane.scene.backlog)
 
     async def race(self, plane, contender):
         """From the contender's launch until it is suspended."""

@@ -57,6 +57,10 @@ class Client:
     async def list(self, resource, **query):
         return (await self.get(f"/api/v1/{resource}", **query))["items"]
 
+    async def count(self, resource):
+        page = await self.get(f"/api/v1/{resource}", limit=1)
+        return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
+
     async def create(self, obj):
         """Any object whose plural is regular. Returns its path."""
         root = "apis" if "/" in obj["apiVersion"] else "api"

@@ -1,28 +1,49 @@
 """What gangs cost: whole ones, a slow Job, a driver with placeholders, and ones that wait."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from core.model import keys
 from tests import builders
-from tests.bench import objects
+from tests.bench import objects, ruled
 from tests.bench.backlog import Backlog, while_alive
-from tests.bench.client import concurrently
+from tests.bench.client import BenchError, concurrently
 from tests.bench.contenders import start_scheduler
 from tests.bench.loading import LOAD_CONCURRENCY
 from tests.bench.objects import Scene
 from tests.bench.observer import first_change, observing
 from tests.bench.plane import check_placements, settle
+from tests.bench.queues import submit
 from tests.bench.report import CEILING, CORRAL, Measure
 
 SIZE = 20
+GANGS_A_QUEUE = 10
 POOL = {"pool": "scarce"}
 NO_PLACEHOLDER = Measure("placeholders", "Placeholders", at_most=0)
 
 
 def whole_gangs(rng, scaled):
     return Scene(objects.nodes(scaled(5000), rng), _gangs(scaled(500), rng))
+
+
+def ruled_gangs(rng, scaled):
+    """Members shun each other's hosts. Each queue's quota ends halfway through its last gang."""
+    quota = {"pods": GANGS_A_QUEUE * SIZE + SIZE // 2, "vcore": 500, "memory": "1Ti"}
+    queues = [{"name": f"q{number}", "resources": {"max": quota}} for number in range(scaled(50))]
+    pods = []
+    for number, queue in enumerate(queues * (GANGS_A_QUEUE + 1)):
+        job = objects.job(f"gang-{number:04}", SIZE, rng)
+        ruled.anti_affinity(job, rng)
+        pods += declare(submit(job, queue["name"], f"user-{number % 20}"))
+    limits = [{"users": ["*"], "maxresources": {"vcore": 2000}}]
+    return Scene(
+        objects.nodes(max(scaled(5000), 2 * SIZE), rng),
+        pods,
+        settings=[objects.queue_file(queues, limits=limits)],
+        hopeless=len(queues) * SIZE,
+    )
 
 
 def slow_job(rng, scaled):
@@ -74,7 +95,9 @@ def declare(job, **amounts):
         objects.set_requests(pod, **amounts)
         size = pod["spec"]["containers"][0]["resources"]["requests"]
         group = {"name": "workers", "minMember": len(job), "minResource": size}
-        pod["metadata"]["annotations"] = _marks("workers", [group])
+        if affinity := pod["spec"].get("affinity"):
+            group["affinity"] = affinity
+        pod["metadata"].setdefault("annotations", {}).update(_marks("workers", [group]))
     return job
 
 
@@ -90,6 +113,17 @@ class WholeGangs(Backlog):
     async def trial(self, plane, contender):
         figures = await super().trial(plane, contender)
         return figures | {"placeholders": await plane.pods_created()}
+
+
+class RuledGangs(WholeGangs):
+    async def check(self, plane, contender, figures):
+        pods = await super().check(plane, contender, figures)
+        labels = [pod["metadata"]["labels"] for pod in pods if "nodeName" in pod["spec"]]
+        for key, wanted in ((keys.APP_ID, SIZE), (keys.QUEUE, GANGS_A_QUEUE * SIZE)):
+            for name, count in Counter(each[key] for each in labels).items():
+                if count != wanted:
+                    raise BenchError(f"{name} has {count} pods bound, and should have {wanted}")
+        return pods
 
 
 @dataclass(frozen=True)

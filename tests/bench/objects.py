@@ -3,6 +3,8 @@
 import uuid
 from dataclasses import dataclass, field
 
+import yaml
+
 from tests import builders
 
 NAMESPACES = tuple(f"team-{number}" for number in range(10))
@@ -56,6 +58,13 @@ class Scene:
         return self.provisions and "/api/v1/persistentvolumeclaims"
 
 
+def queue_file(queues, **terms):
+    """The ConfigMap with those queues, under a root with those terms that is open to all."""
+    root = {"name": "root", "submitacl": "*", "queues": queues, **terms}
+    file = {"partitions": [{"name": "default", "queues": [root]}]}
+    return builders.queue_file(yaml.safe_dump(file))
+
+
 def node_name(number):
     return f"node-{number:05}"
 
@@ -105,6 +114,13 @@ def pods(count, rng, prefix="job"):
 
 def set_requests(pod, **amounts):
     pod["spec"]["containers"][0]["resources"]["requests"].update(amounts)
+
+
+def vary_requests(pods, rng):
+    """Make every pod's request different."""
+    for pod, step in zip(pods, rng.sample(range(len(pods)), len(pods)), strict=True):
+        set_requests(pod, cpu=f"{rng.randint(100, 2000)}m", memory=f"{256 + step}Mi")
+    return pods
 
 
 def job(name, size, rng):

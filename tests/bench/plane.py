@@ -185,9 +185,9 @@ async def until_quiet(plane, process):
 
 
 async def check_placements(plane, contender, whole=True):
-    """Validate what was bound. With `whole`, that must be every pod."""
+    """Validate what was bound. With `whole`, that must be every pod. Gives the pods checked."""
     if contender == CEILING:
-        return
+        return []
     pods = await _every_pod(plane)
     waiting = sum("nodeName" not in pod["spec"] for pod in pods)
     if whole and waiting != plane.scene.hopeless:
@@ -201,6 +201,7 @@ async def check_placements(plane, contender, whole=True):
         storage += (*plane.scene.devices, *(c | {"kind": "ResourceClaim"} for c in claims["items"]))
     if faults := validator.faults(plane.scene.nodes, pods, storage):
         raise BenchError(f"{contender} broke {len(faults)} placement rules, such as: {faults[0]}")
+    return pods
 
 
 async def _every_pod(plane):
@@ -209,8 +210,7 @@ async def _every_pod(plane):
         return await plane.client.list("pods")
     pods = await plane.client.list("pods", fieldSelector="status.phase=Pending")
     pods += (pod for job in plane.scene.running for pod in job.placed())
-    stored = 1 + (await plane.client.get("/api/v1/pods", limit=1))["metadata"]["remainingItemCount"]
-    if stored != len(pods):
+    if (stored := await plane.client.count("pods")) != len(pods):
         raise BenchError(f"the cluster has {stored} pods, and should have {len(pods)}")
     return pods
 

@@ -6,11 +6,8 @@ Corral evicts for their queue's guarantee, and kube-scheduler for their priority
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import yaml
-
 from core.model import keys
-from tests import builders
-from tests.bench import objects
+from tests.bench import objects, storage
 from tests.bench.backlog import while_alive
 from tests.bench.contenders import SCHEDULERS, start_scheduler
 from tests.bench.objects import Scene
@@ -23,11 +20,18 @@ PODS_A_NODE = 4
 CORES = 24
 
 
-def full_cluster(rng, scaled):
-    nodes = objects.nodes(scaled(5000), rng)
+def with_volumes(rng, scaled):
+    scene = full_cluster(rng, scaled, node_count=2000, asker_count=500)
+    scene.storage = storage.driver_on(scene.nodes)
+    return storage.give_bound_claims(scene, rng)
+
+
+def full_cluster(rng, scaled, node_count=5000, asker_count=1000):
+    nodes = objects.nodes(scaled(node_count), rng)
     seats = [node for node in nodes if not node["spec"]["taints"] for _ in range(PODS_A_NODE)]
     rng.shuffle(seats)
-    borrowers, owners = objects.pods(len(seats), rng), objects.pods(scaled(1000), rng, "owner")
+    borrowers = objects.pods(len(seats), rng)
+    owners = objects.pods(scaled(asker_count), rng, "owner")
     for pod, node in zip(borrowers, seats, strict=True):
         objects.set_requests(pod, cpu=str(int(node["status"]["allocatable"]["cpu"]) // PODS_A_NODE))
         # No kubelet runs, so only a pod without a grace period ever goes.
@@ -42,13 +46,11 @@ def full_cluster(rng, scaled):
         "resources": {"guaranteed": {"vcore": CORES * len(owners)}},
         "properties": {"preemption.delay": "1s"},
     }
-    root = {"name": "root", "submitacl": "*", "queues": [{"name": "borrower"}, owner]}
-    text = yaml.safe_dump({"partitions": [{"name": "default", "queues": [root]}]})
     priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 100}
     return Scene(
         nodes,
         borrowers + owners,
-        settings=[builders.queue_file(text)],
+        settings=[objects.queue_file([{"name": "borrower"}, owner])],
         classes=[priority | {"metadata": {"name": "owner"}}],
         ceiling="preempt",
     )
@@ -76,5 +78,5 @@ class Preemption:
             last = await observer.wait(count, process)
         process.suspend()
         await check_placements(plane, contender)
-        left = len(await plane.client.list("pods"))
-        return {"rate": count / (last - first), "victims": len(pods) - left}
+        victims = len(pods) - await plane.client.count("pods")
+        return {"rate": count / (last - first), "victims": victims}

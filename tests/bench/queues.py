@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise, product
 from statistics import median
 
-import yaml
-
 from core.model import keys
 from tests import builders
 from tests.bench import objects
@@ -58,9 +56,7 @@ def tree_file(version=1):
         {"users": [f"user-{number}"], "maxresources": amounts(1000 + number)}
         for number in range(USERS)
     ]
-    root = {"name": "root", "submitacl": "*", "limits": limits}
-    root["queues"] = [*level(0, 100_000), shut]
-    return yaml.safe_dump({"partitions": [{"name": "default", "queues": [root]}]})
+    return objects.queue_file([*level(0, 100_000), shut], limits=limits)
 
 
 def large_tree(rng, scaled):
@@ -70,18 +66,18 @@ def large_tree(rng, scaled):
     jobs = objects.jobs(count, rng, largest=PODS_PER_APPLICATION)
     for number, job in enumerate(jobs):
         path = ".".join(f"q{each}" for each in leaves[number % len(leaves)])
-        _submit(job, path, f"user-{rng.randrange(USERS)}")
+        submit(job, path, f"user-{rng.randrange(USERS)}")
     return Scene(
         objects.nodes(scaled(5000), rng),
         [pod for job in jobs for pod in job],
-        settings=[builders.queue_file(tree_file())],
+        settings=[tree_file()],
     )
 
 
 def reloaded_tree(rng, scaled):
     """One more pod binds only under the new file, so a run cannot end before it applies."""
     scene = large_tree(rng, scaled)
-    scene.pods += _submit(objects.jobs(1, rng, prefix=SHUT)[0], SHUT, "user-0")
+    scene.pods += submit(objects.jobs(1, rng, prefix=SHUT)[0], SHUT, "user-0")
     return scene
 
 
@@ -89,15 +85,15 @@ def blocked_backlog(rng, scaled):
     jobs = objects.jobs(scaled(50_000), rng, prefix="blocked")
     return BlockedScene(
         objects.nodes(scaled(100), rng),
-        arrivals=_submit(
+        arrivals=submit(
             objects.pods(2 * (WARM_UP_PODS + scaled(250)), rng), "q0.q0.q0.q0", "user-0"
         ),
-        settings=[builders.queue_file(tree_file())],
-        blocked=[pod for job in jobs for pod in _submit(job, SHUT, "user-1")],
+        settings=[tree_file()],
+        blocked=[pod for job in jobs for pod in submit(job, SHUT, "user-1")],
     )
 
 
-def _submit(pods, queue, user):
+def submit(pods, queue, user):
     for pod in pods:
         pod["metadata"]["labels"][keys.QUEUE] = f"root.{queue}"
         pod["metadata"]["annotations"] = builders.run_by(user)
@@ -153,7 +149,7 @@ class Reload:
     )
 
     async def trial(self, plane, contender):
-        count, changed = len(plane.scene.pods), builders.queue_file(tree_file(version=2))
+        count, changed = len(plane.scene.pods), tree_file(version=2)
         meta = changed["metadata"]
         path = f"/api/v1/namespaces/{meta['namespace']}/configmaps/{meta['name']}"
         async with observing(plane.client) as observer:

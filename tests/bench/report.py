@@ -33,7 +33,7 @@ class Measure:
         bounds = {"at least": self.at_least, "at most": self.at_most, "under": self.under}
         unit = "x" if self.versus else ""
         return "".join(
-            f"{word} {bound:g}{unit}" for word, bound in bounds.items() if bound is not None
+            f"{word} {bound:,g}{unit}" for word, bound in bounds.items() if bound is not None
         )
 
     def allows(self, value):
@@ -81,6 +81,22 @@ def add_shares(trials):
     for ours, ceiling in zip(trials.get(CORRAL, ()), trials.get(CEILING, ()), strict=False):
         if "rate" in ours:
             ours[SHARE] = ours["rate"] / ceiling["rate"]
+
+
+def merge(results):
+    """The last result of each workload. One that ran fewer contenders replaces none, as when
+    `plain` ran again only to be a baseline. A failure replaces any.
+    """
+
+    def contenders(result):
+        return {name for row in result.get("rows", ()) for name in row["figures"]}
+
+    kept = {}
+    for result in results:
+        earlier = kept.get(result["name"], {})
+        if "error" in result or not contenders(result) < contenders(earlier):
+            kept[result["name"]] = result
+    return list(kept.values())
 
 
 def markdown(results):

@@ -44,13 +44,16 @@ def every_rule(job, rng):
         rule(job, rng)
 
 
-def following(*rules):
+MIXED = (*SINGLE_RULES, every_rule)
+
+
+def following(*rules, pod_count=TIMED_PODS):
     """A scene function whose Jobs take the rules in turn."""
 
     def scene(rng, scaled):
         nodes = objects.nodes(scaled(NODES), rng)
         # A Job that wants a host for each pod must shrink with the cluster.
-        jobs = objects.jobs(scaled(TIMED_PODS), rng, largest=scaled(LARGEST_JOB))
+        jobs = objects.jobs(scaled(pod_count), rng, largest=scaled(LARGEST_JOB))
         for job, rule in zip(jobs, cycle(rules)):
             rule(job, rng)
         return Scene(nodes, [pod for job in jobs for pod in job])

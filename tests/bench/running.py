@@ -6,9 +6,9 @@ which every mark of one pod is replaced by another of the same length, so protob
 
 import hashlib
 import uuid
-from collections import Counter
 from dataclasses import dataclass
-from itertools import count, cycle
+from itertools import count, cycle, islice
+from operator import sub
 from typing import NamedTuple
 
 from core.model import keys
@@ -77,24 +77,26 @@ class RunningJob:
 def jobs(pod_count, nodes, rng):
     """Jobs of uneven size, whose pods are dealt in turn to the untainted nodes that have room."""
     hosts = cycle([n for n, node in enumerate(nodes) if not node["spec"]["taints"]])
-    serials, used = count(), [Counter() for _ in nodes]
+    serials, free = count(), [_millis(node["status"]["allocatable"]) for node in nodes]
 
     def seat(asked):
-        for _ in nodes:
-            number = next(hosts)
-            room, after = nodes[number]["status"]["allocatable"], used[number] + asked
-            if all(total <= amount(room[name]) for name, total in after.items()):
-                used[number] = after
+        for number in islice(hosts, len(nodes)):
+            if min(left := tuple(map(sub, free[number], asked))) >= 0:
+                free[number] = left
                 return next(serials), number
         raise ValueError("the running pods do not fit the nodes")
 
     for number, size in enumerate(objects.job_sizes(pod_count, rng)):
         (first,) = objects.job(f"running-{number:05}", 1, rng)
         requests = first["spec"]["containers"][0]["resources"]["requests"]
-        asked = Counter({name: amount(text) for name, text in requests.items()}, pods=1)
+        asked = _millis(requests | {"pods": "1"})
         job = RunningJob(first, [seat(asked) for _ in range(size)])
         _start(first, job.marks()[0])
         yield job
+
+
+def _millis(quantities):
+    return tuple(int(1000 * amount(quantities[name])) for name in ("cpu", "memory", "pods"))
 
 
 def _marks(job, serial, node):

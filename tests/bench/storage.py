@@ -20,10 +20,15 @@ def waiting_claims(rng, scaled):
 
 
 def bound_claims(rng, scaled):
-    scene = _scene(rng, scaled)
+    return give_bound_claims(_scene(rng, scaled), rng)
+
+
+def give_bound_claims(scene, rng):
+    """The volume of a pod that has a node is in that node's zone."""
+    zones = {node["metadata"]["name"]: node["metadata"]["labels"][ZONE] for node in scene.nodes}
     for pod in scene.pods:
         claim = _give_claim(pod)
-        volume = _volume(claim, rng.choice(ZONES))
+        volume = _volume(claim, zones.get(pod["spec"].get("nodeName")) or rng.choice(ZONES))
         claim["metadata"]["annotations"] = {"pv.kubernetes.io/bind-completed": "yes"}
         claim["spec"]["volumeName"] = volume["metadata"]["name"]
         claim["status"] = {"phase": "Bound", "accessModes": MODES, "capacity": SIZE}
@@ -34,9 +39,11 @@ def bound_claims(rng, scaled):
 def _scene(rng, scaled):
     nodes = objects.nodes(scaled(NODES), rng)
     pods = objects.pods(scaled(TIMED_PODS), rng)
-    return Scene(
-        nodes, pods, storage=[storage_class(CLASS, topologyKey=ZONE), *map(_csi_node, nodes)]
-    )
+    return Scene(nodes, pods, storage=driver_on(nodes))
+
+
+def driver_on(nodes):
+    return [storage_class(CLASS, topologyKey=ZONE), *map(_csi_node, nodes)]
 
 
 def _csi_node(node):

@@ -1,5 +1,8 @@
+from xml.etree import ElementTree
+
 import pytest
 
+from tests.bench import chart, report
 from tests.bench.__main__ import plan
 from tests.bench.report import BASELINE, CEILING, CORRAL, PEER, Measure, judge, markdown
 from tests.bench.workloads import WORKLOADS
@@ -49,3 +52,42 @@ def test_a_share_brings_the_plain_workload_in_first():
     crowded, plain = named["crowded"], named["plain"]
     assert list(plan([crowded], [CORRAL, PEER]).items()) == [(plain, [CORRAL]), (crowded, [CORRAL])]
     assert next(iter(plan([crowded, plain], [CORRAL, PEER]).items())) == (plain, [CORRAL, PEER])
+
+
+def test_a_share_of_the_ceiling_brings_the_ceiling_into_its_baselines():
+    (limit,) = (workload for workload in WORKLOADS if workload.name == "limit")
+    planned = {each.name: names for each, names in plan([limit], [CORRAL, PEER, CEILING]).items()}
+    assert list(planned.items()) == [(n, [CORRAL, CEILING]) for n in ("plain", "small", "limit")]
+
+
+def test_a_share_of_the_ceiling_is_judged_against_that_of_its_baseline():
+    runs = {CORRAL: [{"rate": 600}], CEILING: [{"rate": 1000}]}
+    report.add_shares(runs)
+    baselines = {"small": [{report.SHARE: 0.8}], "plain": [{report.SHARE: 0.6}]}
+    row = judge(Measure(report.SHARE, "Share", "small", at_least=0.8), runs | baselines)
+    assert (row["ratios"], row["verdict"]) == ([pytest.approx(0.75)], "MISS")
+
+
+def result(name, figures):
+    return {"name": name, "title": name, "rows": [judge(RATE, trials(figures))]}
+
+
+def test_a_later_batch_replaces_a_result_unless_it_ran_fewer_contenders():
+    first, second = (result("a", {CORRAL: [rate], PEER: [1]}) for rate in (2, 3))
+    failure = {"name": "a", "title": "a", "error": "stalled"}
+    assert report.merge([first, second, result("a", {CORRAL: [4]})]) == [second]
+    assert report.merge([first, failure]) == [failure]
+
+
+def test_the_chart_draws_median_ratios_to_scale_and_leaves_out_what_has_no_ceiling():
+    results = [
+        result("a<b", {CORRAL: [100, 600, 900], PEER: [100] * 3, CEILING: [1000] * 3}),
+        result("no-peer", {CORRAL: [300], CEILING: [1000]}),
+        result("alone", {CORRAL: [300]}),
+    ]
+    drawing = ElementTree.fromstring(chart.svg(results))
+    words = {each.text for each in drawing.findall(".//{*}text")}
+    assert {"a<b", "6x", "60%", "no-peer", "30%"} <= words
+    assert "alone" not in words
+    _, longer, shorter = (float(each.get("width")) for each in drawing.findall("{*}rect"))
+    assert longer == 2 * shorter

@@ -4,8 +4,10 @@ A scene function takes a seeded random generator and `scaled`, which shrinks a c
 """
 
 from tests.bench import (
+    churn,
     close_gang,
     devices,
+    engine,
     gangs,
     gpus,
     large,
@@ -21,6 +23,7 @@ from tests.bench.idle import Idle
 from tests.bench.latency import WARM_UP_PODS, Latency
 from tests.bench.objects import Scene
 from tests.bench.watched import Watched
+from tests.bench.workers import Workers
 
 
 def plain(rng, scaled):
@@ -29,9 +32,7 @@ def plain(rng, scaled):
 
 def distinct(rng, scaled):
     scene = plain(rng, scaled)
-    steps = rng.sample(range(len(scene.pods)), len(scene.pods))
-    for pod, step in zip(scene.pods, steps, strict=True):
-        objects.set_requests(pod, cpu=f"{rng.randint(100, 2000)}m", memory=f"{256 + step}Mi")
+    objects.vary_requests(scene.pods, rng)
     return scene
 
 
@@ -76,7 +77,7 @@ WORKLOADS = (
     with_rules("zone-spread", "spread by zone", ruled.zone_spread),
     with_rules("host-spread", "spread by host", ruled.host_spread),
     with_rules("preferred", "preferred pod affinity", ruled.preferred_affinity),
-    with_rules("mixed", "those five rules mixed", *ruled.SINGLE_RULES, ruled.every_rule),
+    with_rules("mixed", "those five rules mixed", *ruled.MIXED),
     Backlog("bound-claims", "a bound claim each", storage.bound_claims, speedup=2, windowed=True),
     Backlog(
         "waiting-claims", "a WaitForFirstConsumer claim each", storage.waiting_claims, speedup=2
@@ -96,4 +97,15 @@ WORKLOADS = (
     Watched("watched", "`plain` under a dashboard and a polling client", plain, share=0.9),
     large.Large("large", "5,000 nodes, 50,000 running pods", large.busy(50_000, 500)),
     large.Limit("limit", "5,000 nodes, 150,000 pods", large.busy(140_000, 10_000)),
+    engine.EngineAlone("engine", "the engine on 50,000 nodes, 1,000,000 pods", engine.huge),
+    Workers("webhook-workers", "reviews sent straight to one worker and to two", unadmitted),
+    gangs.RuledGangs(
+        "gangs-ruled", "gangs with anti-affinity and quotas", gangs.ruled_gangs, share=0.8
+    ),
+    preemption.Preemption(
+        "preemption-volumes", "victims and askers with claims", preemption.with_volumes
+    ),
+    churn.Churn(
+        "churn", "10,000 pods while nodes change", churn.churning, speedup=6, windowed=True
+    ),
 )
