@@ -12,8 +12,9 @@ import urllib3
 from core.kube.calls import CONNECT_SECONDS, JSON, Request
 from core.kube.credentials import Credentials
 from core.kube.decoding import decode
-from core.kube.errors import ApiError, KubeError, Unreachable, cause_of
+from core.kube.errors import KubeError, Unreachable, cause_of
 from core.kube.watch import Change, Watch
+from core.kube.wire.replies import api_error
 
 _CONNECTIONS = 16
 _CHUNK_BYTES = 2**16
@@ -68,6 +69,7 @@ class BlockingClient:
 
     def _advance(self, watch: Watch) -> Iterator[Change]:
         with self._open(watch.request(time.monotonic())) as reply:
+            watch.answered(reply.headers.get("Content-Type", ""))
             yield from watch.feed(b"")
             while chunk := reply.read1(_CHUNK_BYTES):
                 yield from watch.feed(chunk)
@@ -86,7 +88,7 @@ class BlockingClient:
             try:
                 if reply.status >= 300:
                     retry_after = reply.headers.get("Retry-After", "")
-                    raise ApiError.from_reply(reply.status, reply.read(), retry_after)
+                    raise api_error(reply.status, reply.read(), retry_after)
                 yield reply
             finally:
                 # A reply that was read to its end has already given its connection back.
@@ -103,7 +105,7 @@ class BlockingClient:
             request.method,
             self._credentials.server + request.path,
             body=request.body,
-            headers=self._credentials.headers | {"Content-Type": request.content_type},
+            headers=self._credentials.headers | request.headers,
             timeout=urllib3.Timeout(connect=min(deadline, CONNECT_SECONDS), read=deadline),
             retries=False,
             redirect=False,

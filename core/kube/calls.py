@@ -12,7 +12,7 @@ APPLY = "application/apply-patch+yaml"
 CONNECT_SECONDS = 10.0
 
 # Compression would cost both sides more CPU than the bytes are worth.
-HEADERS = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "corral"}
+HEADERS = {"Accept-Encoding": "identity", "User-Agent": "corral"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,11 @@ class Request:
     body: bytes | None = None
     content_type: str = JSON
     open_seconds: float | None = None  # A shorter limit, until the answer begins.
+    accept: str = JSON
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Accept": self.accept, "Content-Type": self.content_type}
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,7 @@
 import os
 import ssl
 
-import msgspec
-
 _MESSAGE_CHARACTERS = 500
-_MAX_RETRY_AFTER_SECONDS = 60
 
 
 class KubeError(Exception):
@@ -25,10 +22,6 @@ class Unreachable(KubeError):
         self.sent = sent
 
 
-class _Status(msgspec.Struct):
-    message: str
-
-
 class ApiError(KubeError):
     """The API server answered, and not with success."""
 
@@ -37,15 +30,6 @@ class ApiError(KubeError):
         self.message = " ".join(message[:_MESSAGE_CHARACTERS].split())
         self.retry_after_seconds = retry_after_seconds
         super().__init__(f"the API server answered {status}: {self.message}")
-
-    @classmethod
-    def from_reply(cls, status: int, body: bytes, retry_after: str = "") -> "ApiError":
-        try:
-            message = msgspec.json.decode(body, type=_Status).message
-        except ValueError:  # Priority and Fairness, like a load balancer, answers in plain text.
-            message = body.decode(errors="replace")
-        seconds = float(retry_after) if retry_after.isdecimal() else 0
-        return cls(status, message, min(seconds, _MAX_RETRY_AFTER_SECONDS))
 
 
 def may_have_landed(error: KubeError) -> bool:

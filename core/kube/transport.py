@@ -14,6 +14,7 @@ from core.kube.calls import CONNECT_SECONDS, Request
 from core.kube.credentials import Credentials
 from core.kube.errors import ApiError, KubeError, Unreachable, cause_of
 from core.kube.watch import Change, Watch
+from core.kube.wire.replies import api_error
 
 Deliver = Callable[[Change], object]
 
@@ -89,6 +90,7 @@ class Transport:
             async with asyncio.timeout(request.open_seconds):
                 reply = await self._open(self._watches, request)
             async with reply:
+                watch.answered(reply.content_type)
                 chunk = b""
                 while True:
                     for change in watch.feed(chunk):
@@ -113,7 +115,7 @@ class Transport:
             request.method,
             URL(credentials.server + request.path, encoded=True),
             data=request.body,
-            headers=headers | {"Content-Type": request.content_type},
+            headers=headers | request.headers,
             ssl=credentials.ssl_context,
             server_hostname=credentials.server_name,
             proxy=credentials.proxy,
@@ -127,7 +129,7 @@ class Transport:
             if headers is credentials.headers:
                 await asyncio.shield(self._refresh())
             return await self._open(session, request, retry=False)
-        raise ApiError.from_reply(reply.status, body, reply.headers.get("Retry-After", ""))
+        raise api_error(reply.status, body, reply.headers.get("Retry-After", ""))
 
     def _refresh(self) -> asyncio.Task[None]:
         if self._refreshing is None or self._refreshing.done():

@@ -2,8 +2,9 @@
 
 A transport repeats this for ever, and passes on each event as it is yielded:
 
-    send `request(now)`; `feed` it b"" once the answer is 200, then each chunk of the body;
-    call `ended(now)`. If any of that raises `KubeError`, sleep for `failed(error, now)` seconds.
+    send `request(now)`; once the answer is 200, call `answered` and `feed` it b"", then each chunk
+    of the body; call `ended(now)`. If any of that raises `KubeError`, sleep for
+    `failed(error, now)` seconds.
 
 Replayed in order, the events always rebuild what the API server holds. Only names and UIDs are
 kept here, which is enough to turn a relist into a diff. Times are from any monotonic clock.
@@ -11,23 +12,19 @@ kept here, which is enough to turn a relist into a diff. Times are from any mono
 
 import logging
 from collections.abc import Iterator
-from functools import cache
 from random import Random
-from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
-import msgspec
-
-from core.kube.calls import Backoff, Request
-from core.kube.decoding import decode
+from core.kube.calls import JSON, Backoff, Request
 from core.kube.errors import ApiError, KubeError, Unreachable, status_of
+from core.kube.wire.answers import Page, Unreadable
+from core.kube.wire.replies import accepted_for, reader_for
 from core.model.events import Deleted, Observed
-from core.model.objects import ApiObject, Meta, Value
+from core.model.objects import ApiObject, Meta
 
 log = logging.getLogger(__name__)
 
 Change = Observed | Deleted
-T = TypeVar("T")
 
 _PAGE_SIZE = 2000
 _LIST_SECONDS = 70  # The API server gives up after 60.
@@ -41,45 +38,7 @@ _STEADY_SECONDS = 10  # A request that lasted this long ends a run of failures.
 _UNSERVED_SECONDS = 300  # An upgrade of the cluster may bring the kind.
 _REFUSALS_COUNTED = 3
 _FIRST_LIST_RETRIES = 5
-_MAX_LINE_BYTES = 64 * 2**20
-
-
-class _Identity(Value, frozen=True):
-    name: str = ""
-    namespace: str = ""
-    uid: str = ""
-    resource_version: str = ""
-
-
-class _Stub(Value, frozen=True):
-    """As much as can be read of an object that does not decode, or of a Status."""
-
-    metadata: _Identity = _Identity()
-    code: int = 0
-    message: str = ""
-
-
-class _PageMeta(Value, frozen=True):
-    resource_version: str
-    next: str = msgspec.field(default="", name="continue")
-
-
-class _Page(msgspec.Struct, Generic[T]):
-    metadata: _PageMeta
-    items: list[T] | None
-
-
-class _Line(msgspec.Struct, Generic[T], gc=False):
-    type: str
-    object: T
-
-
-_STUB_DECODER = msgspec.json.Decoder(_Stub)
-
-
-@cache
-def _decoder(kind: type, envelope: Any = None) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(envelope[kind] if envelope else kind)
+_MAX_EVENT_BYTES = 64 * 2**20
 
 
 class Watch:
@@ -103,7 +62,7 @@ class Watch:
         self._selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._needs_proof = needs_proof
         self._random = random or Random()
-        self._line_decoder = _decoder(kind, _Line)
+        self._reader = reader_for(kind, JSON)
         self._uids: dict[str, str] = {}
         self._version = ""  # Empty while listing.
         self._next_page = ""
@@ -160,7 +119,11 @@ class Watch:
             query = {"limit": _PAGE_SIZE, "continue": self._next_page}
         given = {name: value for name, value in (query | self._selectors).items() if value}
         opening = _OPEN_SECONDS if self.current else None
-        return Request("GET", f"{self._path}?{urlencode(given)}", deadline, open_seconds=opening)
+        path = f"{self._path}?{urlencode(given)}"
+        return Request("GET", path, deadline, open_seconds=opening, accept=accepted_for(self.kind))
+
+    def answered(self, content_type: str) -> None:
+        self._reader = reader_for(self.kind, content_type)
 
     def feed(self, chunk: bytes) -> Iterator[Change]:
         self._buffer += chunk
@@ -169,19 +132,21 @@ class Watch:
         if not self._version or self._seeks_goal:
             return
         self.current = True
-        if b"\n" in chunk:
-            *lines, self._buffer = self._buffer.split(b"\n")
-            for line in lines:
-                yield from self._read_line(line)
-            self._check_goal()
-        elif len(self._buffer) > _MAX_LINE_BYTES:
-            raise self._garbled("a line has no end")
+        for kind, subject in self._events(len(chunk)):
+            if kind == "DELETED":
+                yield from self._lost(subject)
+            elif kind != "BOOKMARK":
+                yield from self._saw(subject)
+            self._version = subject.metadata.resource_version or self._version
+        self._check_goal()
+        if len(self._buffer) > _MAX_EVENT_BYTES:
+            raise self._garbled("an event has no end")
 
     def ended(self, now: float) -> Iterator[Change]:
         if not self._version:
             yield from self._read_page()
         elif self._seeks_goal:
-            self._goal = self._salvage(_Page, msgspec.Raw, self._buffer).metadata.resource_version
+            self._goal = self._page().version
             self._check_goal()
         elif now - self._asked_at < 1:
             raise Unreachable("the API server closed the watch at once")
@@ -245,74 +210,50 @@ class Watch:
         return self.failed(error, now)
 
     def _read_page(self) -> Iterator[Change]:
-        body, self._buffer = self._buffer, bytearray()
-        try:
-            page = decode(_decoder(self.kind, _Page), body)
-        except ValueError:
-            page = self._salvage(_Page, msgspec.Raw, body)
+        page = self._page()
         if not self._next_page:
             self._unlisted = set(self._uids)
-        for item in page.items or ():
-            yield from self._read_raw(item) if isinstance(item, msgspec.Raw) else self._saw(item)
-        self._next_page = page.metadata.next
+        for item in page.items:
+            yield from self._saw(item)
+        self._next_page = page.next
         if not self._next_page:
             for key in sorted(self._unlisted):
                 yield self._forget(key)
             self._unlisted = set()
-            self._version = page.metadata.resource_version
+            self._version = page.version
             self.synced = self.current = True
             self.is_catching_up = False
 
-    def _read_line(self, line: bytearray) -> Iterator[Change]:
+    def _page(self) -> Page:
+        body, self._buffer = self._buffer, bytearray()
         try:
-            event = decode(self._line_decoder, line)
-        except ValueError:
-            event = None
-        if event is None or event.type == "ERROR":
-            if line.strip():
-                yield from self._read_odd_line(line)
-            return
-        meta = event.object.metadata
-        if event.type == "DELETED":
-            if self._uids.get(meta.key) == meta.uid:
-                del self._uids[meta.key]
-                yield Deleted(event.object)
-            elif meta.key in self._uids:
-                yield self._forget(meta.key)
-        elif event.type != "BOOKMARK":
-            yield from self._saw(event.object)
-        self._version = meta.resource_version or self._version
-
-    def _read_odd_line(self, line: bytearray) -> Iterator[Change]:
-        event = self._salvage(_Line, msgspec.Raw, line)
-        stub = self._stub(event.object)
-        if event.type == "ERROR":
-            raise ApiError(stub.code, stub.message)
-        # A bookmark is a pod with `containers: null`, say, and carries only its version.
-        if event.type in ("ADDED", "MODIFIED"):
-            yield from self._read_raw(event.object)
-        elif event.type == "DELETED" and (key := _key(stub)) in self._uids:
-            yield self._forget(key)
-        self._version = stub.metadata.resource_version or self._version
-
-    def _read_raw(self, raw: msgspec.Raw) -> Iterator[Change]:
-        """An object that may not decode. If it does not, its last good version stands."""
-        try:
-            decoded = decode(_decoder(self.kind), raw)
+            return self._reader.page(body)
         except ValueError as error:
-            stub = self._stub(raw)
-            key = _key(stub)
-            log.warning("skipping %s %s, which cannot be read: %s", self.kind.PLURAL, key, error)
-            self._unlisted.discard(key)
-            if self._uids.get(key, stub.metadata.uid) != stub.metadata.uid:
-                yield self._forget(key)
-        else:
-            yield from self._saw(decoded)
+            raise self._garbled(error) from error
 
-    def _saw(self, seen: ApiObject) -> tuple[Change, ...]:
+    def _events(self, fresh: int) -> Iterator[tuple[str, ApiObject | Unreadable]]:
+        try:
+            yield from self._reader.events(self._buffer, fresh)
+        except ValueError as error:
+            raise self._garbled(error) from error
+
+    def _lost(self, gone: ApiObject | Unreadable) -> tuple[Change, ...]:
+        key = gone.metadata.key
+        if self._uids.get(key) == gone.metadata.uid and isinstance(gone, ApiObject):
+            del self._uids[key]
+            return (Deleted(gone),)
+        return (self._forget(key),) if key in self._uids else ()
+
+    def _saw(self, seen: ApiObject | Unreadable) -> tuple[Change, ...]:
+        """If an object does not decode, its last good version stands."""
         key, uid = seen.metadata.key, seen.metadata.uid
         self._unlisted.discard(key)
         replaced = (self._forget(key),) if self._uids.get(key, uid) != uid else ()
+        if isinstance(seen, Unreadable):
+            log.warning(
+                "skipping %s %s, which cannot be read: %s", self.kind.PLURAL, key, seen.cause
+            )
+            return replaced
         self._uids[key] = uid
         return (*replaced, Observed(seen))
 
@@ -320,23 +261,7 @@ class Watch:
         namespace, _, name = key.rpartition("/")
         return Deleted(self.kind(Meta(name=name, namespace=namespace, uid=self._uids.pop(key))))
 
-    def _salvage(self, envelope: type, kind: type, text: bytearray) -> Any:
-        try:
-            return decode(_decoder(kind, envelope), text)
-        except ValueError as error:
-            raise self._garbled(error) from error
-
-    def _stub(self, raw: msgspec.Raw) -> _Stub:
-        try:
-            return decode(_STUB_DECODER, raw)
-        except ValueError as error:
-            raise self._garbled(error) from error
-
     def _garbled(self, cause: object) -> KubeError:
         """Resuming would meet the same bytes again, so the next request is a fresh list."""
         self._version = self._next_page = ""
         return Unreachable(f"the answer is not a Kubernetes API server's: {cause}")
-
-
-def _key(stub: _Stub) -> str:
-    return Meta(name=stub.metadata.name, namespace=stub.metadata.namespace).key

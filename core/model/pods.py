@@ -88,11 +88,18 @@ class Named(Value, frozen=True):
 
 
 class DeviceClaimName(Value, frozen=True):
-    """In a spec, one without a claim's name has a template. In a status, it needs no claim."""
+    """One without a claim's name has a template."""
 
     name: str = ""
     resource_claim_name: str = ""
     resource_claim_template_name: str = ""
+
+
+class DeviceClaimStatus(Value, frozen=True):
+    """One without a claim's name needs no claim."""
+
+    name: str = ""
+    resource_claim_name: str = ""
 
 
 class ClaimSource(Value, frozen=True):
@@ -154,7 +161,7 @@ class PodStatus(Value, frozen=True):
     resources: Requirements | None = None
     allocated_resources: dict[str, str] = {}
     nominated_node_name: str = ""
-    resource_claim_statuses: tuple[DeviceClaimName, ...] = ()
+    resource_claim_statuses: tuple[DeviceClaimStatus, ...] = ()
 
 
 class Pod(ApiObject, frozen=True):
