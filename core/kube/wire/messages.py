@@ -114,7 +114,7 @@ class Schema:
         return msgspec.structs.replace(self._memo[message.SerializeToString()], **own)
 
     def _fields(self, message: Any) -> dict[str, Any]:
-        fields = {}
+        fields: dict[str, Any] = {}
         for field, found in message.ListFields():
             if (name := field.name) == "inline":
                 fields |= self._fields(found)
