@@ -1,6 +1,5 @@
 """A world with a second, dormant engine, which takes over wherever the first would restart."""
 
-from core.engine.engine import Engine
 from core.model.events import Observed
 from tests.world import World, decode
 
@@ -27,7 +26,7 @@ class WorldWithStandby(World):
         self.standby.apply(change)
 
     def _start_standby(self):
-        self.standby = Engine()
+        self.standby = self.new_engine()
         self.standby.set_dormant(dormant=True)
         for json in self.objects.values():
             self.standby.apply(Observed(decode(json)))

@@ -11,6 +11,7 @@ from core.model.actions import Bind, Create, Delete, Log, Mark, Notify, Patch, S
 from core.model.events import CreateRejected, Deleted, Observed
 from core.model.objects import ConfigMap
 from core.model.volcano import SucceededPod
+from core.server.journal.journal import Journal
 from core.simulate.manifests import kind_named
 from core.simulate.writes import as_patch, merge
 
@@ -24,8 +25,8 @@ def decode(json):
 
 class World:
     def __init__(self):
-        self.engine = Engine()
         self.now = 1_800_000_000.0
+        self.engine = self.new_engine()
         self.objects = {}
         self.actions = []
         # Set it to False to leave Bindings in flight.
@@ -35,6 +36,15 @@ class World:
         # Set it to have the API server refuse to create pods, with that message.
         self.creation_refusal = ""
         self._serial = itertools.count(1)
+
+    def new_engine(self):
+        return Engine(Journal(clock=lambda: self.now))
+
+    def stories(self):
+        """The applications that have finished, and then the live and the rejected ones."""
+        self.settle()
+        journal = self.engine.witness
+        return [*journal.finished, *journal.stories.values()]
 
     def add(self, *objects):
         """Create objects, each a second younger than the last."""
@@ -65,7 +75,7 @@ class World:
         self._announce(Deleted(decode(json)))
 
     def restart(self):
-        self.engine = Engine()
+        self.engine = self.new_engine()
         for json in self.objects.values():
             self.engine.apply(Observed(decode(json)))
 

@@ -1,6 +1,7 @@
 """What is common to the objects that declare a gang on behalf of its pods."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -30,9 +31,10 @@ class Group(ApiObject, frozen=True):
     # What messages call it.
     TITLE: ClassVar[str]
 
+    # A struct cannot have `ABCMeta`, so only mypy enforces this.
+    @abstractmethod
     def declaration(self) -> Declaration:
         """Raises `InvalidInput`, naming the field."""
-        raise NotImplementedError
 
 
 class Condition(Value, frozen=True):

@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from core.sandbox.api import RequestFailed
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
 from tests import builders
+from tests.cluster import definitions
 from tests.cluster.audit import audit_flags
 from tests.cluster.settings import reset_settings
 
@@ -106,6 +108,13 @@ def namespace(cluster):
         return name
 
     return make
+
+
+@pytest.fixture
+def define(cluster):
+    """Installs one dialect's definition of PodGroups, for this test alone."""
+    yield partial(definitions.install, cluster)
+    definitions.undefine(cluster)
 
 
 def _log_since(process, offset):

@@ -1,65 +1,18 @@
 """PodGroups, Job gangs and topology on a real API server."""
 
 import pytest
-import yaml
 
 from core.model import keys
 from core.sandbox.api import RequestFailed
 from core.sandbox.waiting import wait_for
 from tests.builders import metadata, node, pod
 from tests.cluster.audit import count_requests
+from tests.cluster.definitions import create, definitions_to_install, undefine
 from tests.cluster.surfaces import corral, get, wait_until_it_says
 from tests.cluster.test_gangs import submit, wait_until
 from tests.cluster.test_queues import capped, put_in_force
 from tests.gangs.groups import PLUGINS, VOLCANO, group_member, group_members, pod_group
 from tests.gangs.test_topology import RACK, racks
-from tests.manifests.chart import CHART, helm
-
-DEFINITION = "CustomResourceDefinition"
-
-
-def definitions_to_install(cluster):
-    """By API group: those that the chart renders when it may look at this cluster."""
-    flags = [
-        "--dry-run=server",
-        "--take-ownership",
-        "--set=podGroups.volcano=true,podGroups.schedulerPlugins=true",
-    ]
-    text = helm("template", "corral", CHART, *flags, kubeconfig=cluster.kubeconfig)
-    found = (each for each in yaml.safe_load_all(text) if each and each["kind"] == DEFINITION)
-    return {each["spec"]["group"]: each for each in found}
-
-
-@pytest.fixture
-def define(cluster):
-    """Installs one dialect's definition, for this test alone."""
-
-    def install(dialect):
-        cluster.api.create(definitions_to_install(cluster)[dialect.partition("/")[0]])
-        wait_for(lambda: is_served(cluster, dialect), "PodGroups to be served")
-
-    yield install
-    undefine(cluster)
-
-
-def undefine(cluster):
-    cluster.api.delete(DEFINITION, "")
-    wait_for(lambda: not cluster.api.list(DEFINITION), "the definitions to go")
-
-
-def is_served(cluster, dialect):
-    try:
-        return bool(cluster.api.request("GET", f"/apis/{dialect}/podgroups"))
-    except RequestFailed:
-        return False
-
-
-def create(cluster, group):
-    """Gives its path."""
-    meta = group["metadata"]
-    path = f"/apis/{group['apiVersion']}/namespaces/{meta['namespace']}/podgroups"
-    cluster.api.request("POST", path, group)
-    return f"{path}/{meta['name']}"
 
 
 def wait_for_phase(cluster, path, phase):

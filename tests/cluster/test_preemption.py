@@ -7,9 +7,11 @@ import pytest
 
 from core.model import keys
 from core.sandbox.waiting import wait_for
-from tests.builders import container, metadata, node, pod
+from tests.builders import HOST, container, metadata, node, pod
+from tests.cluster.definitions import create
 from tests.cluster.surfaces import events_about, wait_until_bound, wait_until_it_says
 from tests.cluster.test_queues import put_in_force
+from tests.gangs.groups import VOLCANO, pod_group
 from tests.gangs.jobs import group
 from tests.preemption.scenes import GPU, queue
 
@@ -37,7 +39,7 @@ class Team:
 
     def pod(self, name, **fields):
         template = self.template(name, **fields)
-        meta = metadata(name, self.namespace, template["metadata"]["labels"])
+        meta = metadata(name, self.namespace, **template["metadata"])
         self.api.create({"apiVersion": "v1", "kind": "Pod", **template, "metadata": meta})
 
     def job(self, name, size=1, *, whole=False, **fields):
@@ -53,8 +55,9 @@ class Team:
         spec |= {"backoffLimit": 0, "podFailurePolicy": {"rules": [rule]}}
         self._create("batch/v1", "Job", name, spec)
 
-    def app(self, kind, name, **fields):
+    def app(self, kind, name, replicas=None, **fields):
         spec = {"selector": {"matchLabels": {"name": name}}}
+        spec |= {"replicas": replicas} if replicas else {}
         self._create("apps/v1", kind, name, spec | {"template": self.template(name, **fields)})
 
     def pods(self, name=""):
@@ -106,6 +109,15 @@ def waiting(team, name=""):
 
 def has_been_refused(stored):
     return any(each["status"] == "False" for each in stored["status"].get("conditions", ()))
+
+
+def priority_classes(cluster, team, *names):
+    """Each is higher than the one before."""
+    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    names = [f"{team.namespace}-{name}" for name in names]
+    for value, name in enumerate(names, 1):
+        cluster.api.create(kind | {"metadata": {"name": name}, "value": value})
+    return names
 
 
 def test_a_victim_is_marked_and_given_its_grace_and_a_restart_evicts_no_other(cluster, a, b):
@@ -250,10 +262,7 @@ def test_a_quota_cut_takes_the_excess(cluster, a):
 def test_freed_room_is_held_for_a_large_pod_until_a_higher_priority_wants_it(cluster, a):
     put_in_force(cluster, queue("a"), partition="preemption: {enabled: false}")
     cluster.add_node(node("n", cpu="2"))
-    high, higher = f"{a.namespace}-high", f"{a.namespace}-higher"
-    for value, name in enumerate((high, higher), 1):
-        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
-        cluster.api.create(kind | {"metadata": {"name": name}, "value": value})
+    high, higher = priority_classes(cluster, a, "high", "higher")
     a.job("small", 4)
     first, second = a.wait_until_running("small", 2)
     a.pod("large", cpu=2, priorityClassName=high)
@@ -272,3 +281,56 @@ def test_freed_room_is_held_for_a_large_pod_until_a_higher_priority_wants_it(clu
     finish(second)
     wait_until_bound(cluster, "large", a.namespace)
     assert len(waiting(a, "small")) == 2
+
+
+def test_a_higher_priority_evicts_one_pod_on_a_node_that_is_held_for_another(cluster, a, b):
+    put_in_force(cluster, queue("a"), owner(2))
+    high, higher = priority_classes(cluster, a, "high", "higher")
+    for name in "mn":
+        cluster.add_node(node(name))
+        a.job(f"on-{name}", 3, nodeSelector={HOST: name})
+    before = a.wait_until_running("", 6)
+    for name in ("large-0", "large-1"):
+        a.pod(name, cpu=4, priorityClassName=high)
+        wait_until_it_says(cluster, name, a.namespace, "Unschedulable")
+    a.pod("small")
+    wait_until_it_says(cluster, "small", a.namespace, "WaitingForTurn")
+
+    b.pod("urgent", cpu=2, priorityClassName=higher)
+    wait_until_bound(cluster, "urgent", b.namespace)
+    assert len(uids(before) - uids(a.running())) == 1
+
+
+def test_a_pod_group_loses_its_member_above_the_minimum_and_then_goes_whole(cluster, a, b, define):
+    put_in_force(cluster, queue("a"), owner({GPU: 8}))
+    cluster.add_node(node("n", extra={GPU: 12}))
+    define(VOLCANO)
+    create(cluster, pod_group("x", 2, namespace=a.namespace))
+    for name in ("x-0", "x-1", "x-2"):
+        a.pod(name, annotations={keys.VOLCANO_GROUP: "x"}, extra={GPU: 4})
+    a.wait_until_running("", 3)
+
+    b.pod("first", extra={GPU: 4})
+    wait_until_bound(cluster, "first", b.namespace)
+    assert len(a.running()) == 2
+    b.pod("second", extra={GPU: 4})
+    wait_until_bound(cluster, "second", b.namespace)
+    wait_for(lambda: not a.pods(), "the whole gang to go")
+
+
+def test_a_node_at_its_pod_limit_loses_none_of_another_scheduler_s_pods(cluster, namespace, a, b):
+    put_in_force(cluster, queue("a"), owner(1))
+    (high,) = priority_classes(cluster, a, "high")
+    cluster.add_node(node("n", pods=2))
+    other = Team(cluster, namespace(enabled=False), "none")
+    other.app("ReplicaSet", "theirs", 2, schedulerName="other", nodeName="n")
+    before = other.wait_until_running("theirs", 2)
+
+    b.pod("owner", priorityClassName=high)
+    said = wait_until_it_says(cluster, "owner", b.namespace, "Unschedulable")
+    assert "Too many pods" in said["message"]
+    cluster.api.patch("ReplicaSet", "theirs", {"spec": {"replicas": 1}}, other.namespace)
+    wait_until_bound(cluster, "owner", b.namespace)
+    assert uids(other.running()) < uids(before)
+    assert len(other.running()) == 1
+    assert keys.PREEMPTIONS not in b.pods()[0]["metadata"]["annotations"]

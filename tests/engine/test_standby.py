@@ -59,8 +59,8 @@ def test_the_leader_s_record_beats_an_application_that_only_the_standby_remember
     world.settle()
     world.delete("first")
     world.add(bound("second", queue, user))
-    (live,) = (each for each in world.standby.applications() if each.state == "Running")
-    assert (live.queue, live.user.name) == (queue, user)
+    (live,) = world.standby.view().ledger.applications.values()
+    assert (live.queue.path, live.user.name) == (queue, user)
     assert world.standby.audit() == []
 
 
@@ -72,14 +72,6 @@ class LaggingWorldWithStandby(LaggingWorld, WorldWithStandby):
 def test_gangs_stay_whole_through_failovers_and_both_replicas_count_alike(seed):
     history = History(seed, is_mixed=True, world_type=LaggingWorldWithStandby)
     world = history.world
-    for serial in range(60):
-        history.step(serial)
-        history.check_room()
-        history.check_domains()
-    world.lags = False
-    world.land()
-    pass_time(world, 4000)
-    history.check_starts()
-    history.check_placeholders()
+    history.play()
     assert world.standby.audit() == []
     assert world.standby.queues() == world.engine.queues()

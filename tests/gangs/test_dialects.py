@@ -63,7 +63,7 @@ def test_a_pod_names_its_absent_group_and_binds_in_its_queue_once_it_exists(worl
     world.add(node("a"), group_member("x-0", dialect, app=app))
     reason, message = world.says("x-0")
     assert (reason, "PodGroup x, which does not exist" in message) == ("WaitingForGang", True)
-    assert "Rejected" not in [each.state for each in world.engine.applications()]
+    assert "Rejected" not in [each.state for each in world.stories()]
     world.add(pod_group("x", 1, dialect, queue="ml"))
     assert queue_of(world, "x-0") == ("root.ml" if dialect == VOLCANO else "root.default")
     world.delete("x-0")

@@ -72,6 +72,17 @@ class History:
         if is_mixed:
             self.world.add(node("n2", cpu=3, labels={RACK: "b"}))
 
+    def play(self):
+        for serial in range(60):
+            self.step(serial)
+            self.check_room()
+            self.check_domains()
+        self.world.lags = False
+        self.world.land()
+        pass_time(self.world, 4000)
+        self.check_starts()
+        self.check_placeholders()
+
     def submit(self, serial):
         random, app = self.random, f"app{serial}"
         queue, options = random.choice(("root.a", "root.b")), random.choice((HARD, SOFT))
@@ -204,15 +215,7 @@ class History:
 def test_starts_are_whole_and_nothing_leaks(seed, is_mixed):
     history = History(seed, is_mixed=is_mixed)
     world = history.world
-    for serial in range(60):
-        history.step(serial)
-        history.check_room()
-        history.check_domains()
-    world.lags = False
-    world.land()
-    pass_time(world, 4000)
-    history.check_starts()
-    history.check_placeholders()
+    history.play()
 
     # With room and quota for all, no pod is left asleep.
     configure(world, "name: a", "name: b")

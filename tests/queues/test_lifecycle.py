@@ -4,7 +4,6 @@ import gc
 
 import pytest
 
-from core.engine import membership
 from core.model import keys
 from core.model.tracked import TrackedPod
 from core.queues.accounts import Account
@@ -184,7 +183,7 @@ def test_a_garbled_record_does_no_harm(world, text):
     assert world.queue("root.default").used["pods"] == 2
 
 
-def test_finished_work_leaves_nothing_behind_but_the_latest_reports(world):
+def test_finished_work_leaves_nothing_behind_but_the_latest_stories(world, monkeypatch):
     def alive():
         gc.collect()
         kinds = (Account, Application, Line, Queue, TrackedPod)
@@ -192,7 +191,9 @@ def test_finished_work_leaves_nothing_behind_but_the_latest_reports(world):
 
     limits = "limits: [{users: ['*'], maxresources: {vcore: 200}}]"
     configure(world, root=f"submitacl: '*', {limits}", partition=CREATING)
-    before, count = alive(), membership.KEPT_FINISHED + 200
+    monkeypatch.setattr("core.server.journal.journal.KEPT_FINISHED", 5)
+    world.restart()
+    before, count = alive(), 205
     for number in range(count):
         # They run, fit no node, and are over quota in turn. Every other one is rejected.
         asking = {"user": f"user{number}", "cpu": ("1", "150", "250")[number % 3]}

@@ -130,8 +130,7 @@ def limit(kind, names, cores):
 
 
 def used_by(world):
-    world.settle()
-    return {each.name: each.used.get("pods", 0) for each in world.engine.applications()}
+    return {each.name: each.report.used.get("pods", 0) for each in world.stories()}
 
 
 def test_a_named_user_replaces_the_wildcard_which_gives_each_other_user_their_own(world):

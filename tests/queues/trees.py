@@ -44,5 +44,4 @@ def queue_of(world, name):
 
 
 def states(world):
-    world.settle()
-    return [(each.name, each.state) for each in world.engine.applications()]
+    return [(each.name, each.state) for each in world.stories()]

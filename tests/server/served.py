@@ -9,11 +9,9 @@ import urllib3
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
-from core.engine.engine import Engine
 from core.kube.errors import Unreachable
 from core.kube.outbox import Outbox
 from core.model.pods import Pod
-from core.server.journal.journal import Journal
 from core.server.web.app import application
 from tests.world import World
 
@@ -25,8 +23,7 @@ class Served:
 
     def __init__(self):
         self.world = world = World()
-        self.journal = Journal(clock=lambda: world.now)
-        world.engine = Engine(self.journal)
+        self.journal = world.engine.witness
         self.scheduler = SimpleNamespace(
             engine=world.engine,
             outbox=Outbox("test"),

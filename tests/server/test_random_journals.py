@@ -60,17 +60,20 @@ def test_the_journal_agrees_with_the_engine(served, world, seed):
     rng, journal = random.Random(seed), served.journal
     for serial in range(150):
         change(world, rng, serial)
-        reports = world.engine.applications()
-        stories = [*journal.finished, *journal.stories.values()]
-        assert sorted(str((each.name, each.queue, each.state)) for each in stories) == sorted(
-            str((each.name, each.queue, each.state)) for each in reports
-        )
-        assert +journal.total.applications == Counter(each.state for each in reports)
+        view, stories = world.engine.view(), journal.stories.values()
+        live = [(*a.key[:2], a.queue.path, a.state) for a in view.ledger.applications.values()]
+        live += {
+            ("default", p.application, "", State.REJECTED)
+            for p in view.pods.values()
+            if not p.queue
+        }
+        assert sorted((s.namespace, s.name, s.queue, s.state) for s in stories) == sorted(live)
+        assert {each.state for each in journal.finished} <= {State.COMPLETED}
+        assert +journal.total.applications == Counter(each.state for each in world.stories())
         assert journal.total.allocated - journal.total.released == len(world.bound())
-        tree = world.engine.view().ledger.tree
-        assert journal.by_queue.keys() == {queue.path for queue in tree}
+        assert journal.by_queue.keys() == {queue.path for queue in view.ledger.tree}
         for path, counts in journal.by_queue.items():
-            running = [r for r in reports if (r.queue, r.state) == (path, State.RUNNING)]
+            running = [each for each in live if each[2:] == (path, State.RUNNING)]
             assert counts.applications[State.RUNNING] == len(running)
 
 

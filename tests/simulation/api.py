@@ -133,7 +133,7 @@ class Api:
                 _require_uid(_found(stored), body["preconditions"], 409)
                 self.store.delete(stored)
                 return stored
-        raise NotImplementedError(request)
+        raise AssertionError(f"the scheduler makes no such request: {request}")
 
     def _bind(self, pod, binding):
         _require_uid(pod, binding["metadata"], 409)

@@ -4,10 +4,8 @@ import gc
 from collections import Counter
 from types import FunctionType, ModuleType
 
-from core.engine.engine import Engine
 from core.kube.outbox import Outbox
 from core.model.actions import Log
-from core.server.journal.journal import Journal
 from tests.soak import waves
 from tests.world import World
 
@@ -24,7 +22,7 @@ BOUNDS = (
 class Churned(World):
     def __init__(self):
         super().__init__()
-        self.engine, self.outbox = Engine(Journal(lambda: self.now)), Outbox("soak")
+        self.outbox = Outbox("soak")
         self.add(*waves.scene())
 
     def carry_out(self, action):

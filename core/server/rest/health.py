@@ -30,13 +30,12 @@ def check(desk: Desk, _: web.Request) -> Work[Json]:
     failing = [
         each.pod.pod.metadata.key for each in waiting if each.reason == Reason.SCHEDULER_ERROR
     ]
-    behind = sorted({watch.kind.PLURAL for watch in desk.scheduler.watches if not watch.current})
     checks = [
         _result("Scheduling errors", "No write for a pod keeps failing", failing),
         _result("Negative resources", "No node holds more than it has room for", overfull),
         _result("Consistency of data", "Each node's total is the sum of its pods", miscounted),
         _result("Orphan allocation on node check", "Each pod's node exists", orphaned),
-        _result("Watches", "Every watch is up to date", behind),
+        _result("Watches", "Every watch is up to date", desk.kinds_behind),
         _result("Settings", "The ConfigMaps' settings are in force", view.keeper.warnings),
     ]
     return {"Healthy": all(each["Succeeded"] for each in checks), "HealthChecks": checks}

@@ -68,7 +68,7 @@ class _Routes:
     async def readyz(self, _: web.Request) -> web.Response:
         if self._scheduler.is_current:
             return web.Response(text="ok\n")
-        behind = sorted({each.kind.PLURAL for each in self._scheduler.watches if not each.current})
+        behind = self._desk.kinds_behind
         cause = f"not up to date with {', '.join(behind)}" if behind else "stopping"
         return web.Response(status=503, text=f"{cause}\n")
 

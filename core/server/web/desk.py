@@ -26,6 +26,11 @@ class Desk:
         assert isinstance(journal, Journal)
         return journal
 
+    @property
+    def kinds_behind(self) -> list[str]:
+        """Those whose watch is not up to date."""
+        return sorted({each.kind.PLURAL for each in self.scheduler.watches if not each.current})
+
     def is_busy(self) -> bool:
         """Whether time spent on an answer would be taken from binds."""
         scheduler = self.scheduler

@@ -1,5 +1,6 @@
 """What every kind of work has: a controller for its pods, and rules of its own for the oracle."""
 
+from abc import ABC, abstractmethod
 from itertools import count
 
 from tests.builders import pod, run_by
@@ -18,7 +19,7 @@ def is_running(pod):
     return pod["status"]["phase"] == "Running" and not is_terminating(pod)
 
 
-class Workload:
+class Workload(ABC):
     # Whether any one of its pods may ask for evictions, or be evicted, without the others.
     IS_LOOSE = False
     # Whether the scheduler may now delete its pods, other than as victims.
@@ -38,18 +39,18 @@ class Workload:
         self._is_due = False
 
     @classmethod
-    def install(cls, cluster):
+    def install(cls, cluster):  # noqa: B027 (most have nothing to set up)
         """Set up what all workloads of this kind share."""
 
+    @abstractmethod
     def reconcile(self):
         """Called at the start, and soon after any change to its pods."""
-        raise NotImplementedError
 
     def allows(self, pod, node):
         """Whether a pod could use a node, apart from room, taints and its node selector."""
         return True
 
-    def check_binding(self, pod, oracle):
+    def check_binding(self, pod, oracle):  # noqa: B027 (most have no rule of their own)
         """Raise `Violation` if the pod should not have got the node that it just has."""
 
     def units(self):
