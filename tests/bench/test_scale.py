@@ -24,7 +24,7 @@ def test_running_pods_fit_their_nodes_and_each_copy_is_a_pod_of_its_own():
         lambda pod: pod["metadata"]["name"],
         lambda pod: pod["metadata"]["uid"],
         lambda pod: pod["status"]["podIP"],
-        lambda pod: pod["spec"]["volumes"][0]["name"],
+        lambda pod: pod["status"]["containerStatuses"][0]["containerID"],
     ):
         assert len(set(map(read, copies))) == 900
     placed = Counter(pod["spec"]["nodeName"] for job in jobs for pod in job.placed())
