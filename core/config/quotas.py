@@ -42,6 +42,8 @@ def read_resources(quantities: Node, place: Place) -> dict[str, int]:
         if amounts.setdefault(name, amount) != amount:
             place.error(f"{name} is both {shown(name, amounts)} and {quoted(text)}")
         note_spelling(written, name, place)
+        if name == "memory" and 0 < amount < 2**20 and text.isdecimal():
+            place.report(Kind.WARNING, f"memory {text} is in bytes; add a unit, as in {text}Mi")
         if is_new:
             meaning = format_amount(name, amount)
             place.report(Kind.DIFFERS, f"{written} {text} is {meaning}; YuniKorn refuses it")

@@ -375,3 +375,12 @@ def test_any_text_gives_a_partition_or_invalid_input(seed):
         with suppress(InvalidInput):
             accepted += isinstance(parse_queue_file(text), Partition)
     assert 0 < accepted < 400
+
+
+@pytest.mark.parametrize(("memory", "warnings"), [("32000", 1), ("32000Mi", 0), ("8589934592", 0)])
+def test_memory_that_was_meant_as_megabytes_is_warned_of(memory, warnings):
+    queue = f"{{name: a, resources: {{max: {{memory: {memory}}}}}}}"
+    found = check_queue_file(f"partitions: [{{name: default, queues: [{queue}]}}]").findings
+    assert [each.message for each in found] == [
+        "memory 32000 is in bytes; add a unit, as in 32000Mi"
+    ] * warnings

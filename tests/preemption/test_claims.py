@@ -274,3 +274,13 @@ def test_an_eviction_that_is_called_off_spends_no_disruption_budget(world):
     assert world.victims() == []
     run(world, loose("b", "root.b", priority=5))
     assert world.victims() == ["db"]
+
+
+def test_an_asker_is_not_rewritten_when_another_s_room_comes_free(world):
+    run(world, node("n0", cpu="1"), node("n1", cpu="1"))
+    fill(world, "a", 2, "root.a")
+    run(world, loose("first", "root.b"), loose("second", "root.b"))
+    world.delete(world.victims()[1])
+    world.patch("first", {"metadata": {"labels": {"try": "again"}}})
+    assert world.node_of("second")
+    assert [each.pod.metadata.name for each in world.done(SayWhy)] == ["first", "second"]

@@ -8,7 +8,7 @@ from core.engine.choosing import choose_node
 from core.engine.gangs.clock import Clock
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.orders import Orders
-from core.engine.gangs.packing import over_quota
+from core.engine.gangs.packing import needs, over_quota
 from core.engine.gangs.record import seniority
 from core.engine.gangs.successes import is_last_wave
 from core.engine.gangs.timeouts import time_out
@@ -107,7 +107,7 @@ class Forming:
             message = f"Gang {gang.name} has yet to start with its first {total} pods."
         else:
             lacks = ", ".join(f"{count} of {name}" for name, count in missing.items())
-            message = f"Gang {gang.name} needs {total} pods at once, and lacks {lacks}."
+            message = f"{needs(gang.name, total)}, and lacks {lacks}."
             message += f" A placeholder was refused: {failure}" if failure else ""
         gist = (gang.name, bool(missing), bool(failure))
         return Refusal(Reason.WAITING_FOR_GANG, message, gist=gist, topics=frozenset((gang,)))

@@ -82,7 +82,7 @@ def _place_close(books: Books, trial: Trial, party: Party) -> Refusal | None:
         trial.undo(mark)
     return Refusal(
         Reason.WAITING_FOR_TOPOLOGY,
-        f"Gang {party.name} needs {len(party.members)} pods at once. {aims.shortfall()}",
+        f"{needs(party.name, len(party.members))}. {aims.shortfall()}",
         gist=(party.name, len(party.members)),
         eviction_could_help=True,
         waits_for_room=True,
@@ -112,11 +112,15 @@ def _place(books: Books, trial: Trial, party: Party) -> Refusal | None:
     )
     return replace(
         refusal,
-        message=f"Gang {party.name} needs {len(party.members)} pods at once. {refusal.message}",
+        message=f"{needs(party.name, len(party.members))}. {refusal.message}",
         eviction_could_help=refusal.eviction_could_help and could_fit,
         # Room that is of no use to a member tied to its node may draw another away from there.
         waits_for_room=refusal.waits_for_room or refusal.reason is Reason.UNSCHEDULABLE,
     )
+
+
+def needs(gang: str, pods: int) -> str:
+    return f"Gang {gang} needs {f'{pods} pods at once' if pods != 1 else '1 pod'}"
 
 
 def over_quota(books: Books, party: Party) -> Refusal | None:

@@ -7,7 +7,7 @@ count: the asker must stay within those on its side, and the victim's side must 
 from collections.abc import Sequence
 from math import inf
 
-from core.model.resources import Amounts, add_to
+from core.model.resources import Amounts
 from core.model.tracked import TrackedPod
 from core.queues.accounts import APPLICATIONS
 from core.queues.ledger import Ledger
@@ -28,7 +28,7 @@ class Scope:
         """No pod of that leaf that uses one of these resources may go."""
         return set()
 
-    def allows(self, queue: Queue, pods: Sequence[TrackedPod], *, is_whole_gang: bool) -> bool:
+    def allows(self, queue: Queue, loss: Amounts, *, is_whole_gang: bool) -> bool:
         return True
 
     def has_spare(self, queue: Queue, name: str) -> bool:
@@ -77,10 +77,7 @@ class BetweenQueues(Scope):
         at_or_below = (each for each in self._side(queue) if not _is_above(each))
         return {name for each in at_or_below for name in each.terms.guaranteed}
 
-    def allows(self, queue: Queue, pods: Sequence[TrackedPod], *, is_whole_gang: bool) -> bool:
-        loss: dict[str, int] = {}
-        for pod in pods:
-            add_to(loss, pod.request)
+    def allows(self, queue: Queue, loss: Amounts, *, is_whole_gang: bool) -> bool:
         return all(can_lose(each, loss, is_whole_gang=is_whole_gang) for each in self._side(queue))
 
     def has_spare(self, queue: Queue, name: str) -> bool:

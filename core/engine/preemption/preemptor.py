@@ -20,8 +20,9 @@ from core.engine.preemption.laws import (
     is_owed_anything,
     may_preempt,
 )
+from core.engine.preemption.residents import stuck_under
 from core.engine.preemption.search import Plan, Search, is_going
-from core.engine.preemption.survey import Survey, stuck_under
+from core.engine.preemption.survey import Survey
 from core.engine.witness import Lap
 from core.engine.workbench import Workbench
 from core.model import keys
@@ -41,6 +42,7 @@ _RECHECK_SECONDS = 15
 # Askers without a plan try again this long after a pod has come or gone, and longer if many do.
 _RETRY_SECONDS = 2
 _RETRY_SECONDS_EACH = 0.05
+_NO_ROOM = {Reason.UNSCHEDULABLE, Reason.WAITING_FOR_TURN}
 
 
 class Preemptor:
@@ -103,6 +105,9 @@ class Preemptor:
         search = Search(self._books, scope, self._gangs.of, self._timers.now, self._surveys[1])
         if plan := search.run(pods):
             self._carry_out(plan, scope)
+            if plan.losses and not line.whole and refusal.reason in _NO_ROOM:
+                # Its victims are still there, so another turn would only find the same.
+                self._wait(pods, refusal)
         else:
             self._surveys = (None, {})
         self._books.witness.lap(Lap.PREEMPTION)
@@ -133,7 +138,7 @@ class Preemptor:
         return max(due, *(pod.preempts_after for pod in pods)) - self._timers.now
 
     def _carry_out(self, plan: Plan, scope: Scope) -> None:
-        """The askers are queued as nominated, and are told so at their next turn."""
+        """The askers are queued as nominated, and are yet to be told so."""
         message = (
             "Preempted to make room for a DaemonSet's pod."
             if isinstance(scope, ForDaemon)
@@ -177,6 +182,10 @@ class Preemptor:
             personal=False,
             brief=False,
         )
+        # Room that other askers have paid for comes and goes, and is not worth a write each time.
+        said = pods[0].refusal
+        if said and said.gist is Purpose.CLAIM and {said.reason, waits.reason} <= _NO_ROOM:
+            waits = replace(said, topics=waits.topics)
         self._bench.waiting.wake_after(seconds, self._bench.waiting.refuse(pods[0], waits))
         return True
 

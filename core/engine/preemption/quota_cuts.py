@@ -3,7 +3,7 @@
 Victims are taken only while they stay within the excess, so a queue can remain a little over.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from heapq import heapify, heappop, heappush
 from math import inf
@@ -15,7 +15,7 @@ from core.engine.preemption.evictions import Evictions
 from core.engine.preemption.laws import Scope, can_lose
 from core.engine.preemption.tolls import Loss, Toll
 from core.engine.workbench import Workbench
-from core.model.resources import Amounts, add_to
+from core.model.resources import Amounts
 from core.model.tracked import TrackedPod
 from core.queues.tree import Queue
 
@@ -29,10 +29,7 @@ class _OverMaximum(Scope):
     def limit(self, queue: Queue | None) -> float:
         return inf if queue and queue.terms.properties.preemption_policy != "disabled" else -inf
 
-    def allows(self, queue: Queue, pods: Sequence[TrackedPod], *, is_whole_gang: bool) -> bool:
-        loss: dict[str, int] = {}
-        for pod in pods:
-            add_to(loss, pod.request)
+    def allows(self, queue: Queue, loss: Amounts, *, is_whole_gang: bool) -> bool:
         excess = _excess(self._queue)
         below = queue.lineage[: queue.lineage.index(self._queue) + 1]
         return (

@@ -14,7 +14,8 @@ from core.engine.gangs.aims import Aims
 from core.engine.gangs.gang import Gang
 from core.engine.gangs.packing import hardest_first
 from core.engine.preemption.laws import Scope
-from core.engine.preemption.survey import Cost, Survey, likeliest, prospects, stuck_under
+from core.engine.preemption.residents import likeliest, prospects, stuck_under
+from core.engine.preemption.survey import Cost, Survey
 from core.engine.preemption.tolls import Loss, Toll, cost_of
 from core.engine.preemption.victims import awaited_until
 from core.model.resources import Amounts, add_to, is_class_resource
@@ -132,22 +133,24 @@ class Search:
         survey, mark, losses = self._surveys[key], self._trial.mark(), list(self._toll.losses)
         found: dict[int, Cost] = {}
         for _ in range(_TRIED):
-            best = min(found.values(), default=None)
-            if not survey or len(found) >= _COMPARED or (best and best <= survey.best_cost()):
+            if len(found) >= _COMPARED or not survey.could_beat(found.values()):
                 break
             row = self._table.rows[index := survey.pop()]
             if row and row.node and index not in found:
                 if self._clear(pod, row):
-                    found[index] = cost_of(self._toll.losses[len(losses) :])
+                    cost = cost_of(self._toll.losses[len(losses) :])
+                    is_best = all(cost < other for other in found.values())
+                    found[index] = cost
+                    if is_best and not survey.could_beat((cost,)):
+                        survey.put_back(found, index)
+                        return True
                     self._askers[row.name].pop()
                 self._trial.undo(mark)
                 self._toll.rewind(losses)
         if not found:
             return False
         winner = min(found, key=found.__getitem__)
-        for index, cost in found.items():
-            # What is left over on the winner may serve the next asker for nothing.
-            survey.push(index, (0, 0, 0) if index == winner else cost)
+        survey.put_back(found, winner)
         return self._clear(pod, self._table.row_at(winner))
 
     def _clear(self, pod: TrackedPod, row: Row) -> bool:

@@ -1,123 +1,28 @@
 """Which nodes could be cleared for a pod, the most promising first, without visiting them.
 
-Every charged pod is a row in a few columns. From those comes, for each node, a cost that no real
-set of victims can beat, so a search can stop at the first node that meets it.
+The residents' columns give each node a cost that no real set of victims can beat, so a search can
+stop at the first node that meets it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from heapq import heappop, heappush
-from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
 from core.engine.books import Books
-from core.engine.gangs.aims import Prospects
 from core.engine.preemption.laws import Scope
-from core.engine.preemption.victims import awaited_until, base_rank, can_ever_go
-from core.model.disruption import PriorityClass
-from core.model.objects import ApiObject
+from core.engine.preemption.residents import Residents
 from core.model.reasons import Refusal
-from core.model.resources import Amounts, add_to
 from core.model.tracked import TrackedPod
 from core.placement.choice import curable_nodes
-from core.placement.cluster import Cluster, Index
-from core.placement.columns import Column, Mask, Scores, widened
+from core.placement.columns import Mask
 from core.placement.filters import devices
 from core.placement.holds import Holds
-from core.placement.table import Row
-from core.queues.tree import Queue
 
 # Budgets broken, the worst victim's rank, and the number of victims.
 Cost = tuple[int, int, int]
 
-_NEVER = 2.0**40
 _ROUNDING = 1e-9
-
-
-class Residents(Index):
-    """The columns are brought up to date only when they are read, so a trial costs them nothing."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__(cluster)
-        self.pods: list[TrackedPod | None] = []
-        self.queues: Column[str] = Column(0)
-        self.row: NDArray[np.intp] = np.zeros(0, np.intp)
-        self.rank: NDArray[np.intp] = np.zeros(0, np.intp)
-        self.priority: Scores = np.zeros(0)
-        self.is_leaving: Mask = np.zeros(0, np.bool_)
-        self.has_devices: Mask = np.zeros(0, np.bool_)
-        self._awaited_until: Scores = np.zeros(0)
-        self._requests: dict[str, Scores] = {}
-        self._slots: dict[TrackedPod, int] = {}
-        self._spare: list[int] = []
-        self._stale: dict[TrackedPod, None] = {}
-
-    def count(self, pod: TrackedPod, row: Row, sign: int) -> None:
-        if sign > 0:
-            self._stale[pod] = None
-            return
-        self._stale.pop(pod, None)
-        if (slot := self._slots.pop(pod, None)) is not None:
-            self.pods[slot], self.priority[slot], self.is_leaving[slot] = None, inf, False
-            self.queues.put(slot, None)
-            self._spare.append(slot)
-
-    def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
-        if isinstance(old or new, PriorityClass):
-            self._stale |= dict.fromkeys(self._slots)
-
-    def request(self, name: str) -> Scores:
-        if name not in self._requests:
-            amounts = (pod.request.get(name, 0) if pod else 0 for pod in self.pods)
-            self._requests[name] = np.fromiter(amounts, np.float64, len(self.pods))
-        return self._requests[name]
-
-    def stuck(self, now: float) -> Mask:
-        self._refresh()
-        return self.is_leaving & (self._awaited_until <= now)
-
-    def within(self, books: Books, scope: Scope) -> Mask:
-        """The pods that the scope may take, each judged alone."""
-        self._refresh()
-        queues = [books.ledger.tree.get(path) if path else None for path in self.queues.values]
-        limits = np.array([min(scope.limit(queue), _NEVER) for queue in queues])
-        mask = (self.priority <= limits[self.queues.ids]) & ~self.is_leaving
-        protected = [scope.protected(queue) if queue else set() for queue in queues]
-        for name in set().union(*protected):
-            has_it = np.array([name in names for names in protected])
-            mask &= ~has_it[self.queues.ids] | (self.request(name) == 0)
-        return mask
-
-    def _refresh(self) -> None:
-        rows = self.cluster.table.by_name
-        for pod in self._stale:
-            if (slot := self._slots.get(pod)) is None:
-                slot = self._slots[pod] = self._spare.pop() if self._spare else self._grow()
-            self.pods[slot], self.row[slot] = pod, rows[pod.node].index
-            self.priority[slot] = pod.shape.spec.priority if can_ever_go(pod) else inf
-            self.rank[slot], self.is_leaving[slot] = base_rank(self.cluster, pod), pod.is_leaving
-            self._awaited_until[slot], self.has_devices[slot] = (
-                awaited_until(pod),
-                bool(pod.devices),
-            )
-            self.queues.put(slot, pod.queue or None)
-            for name, column in self._requests.items():
-                column[slot] = pod.request.get(name, 0)
-        self._stale.clear()
-
-    def _grow(self) -> int:
-        old = len(self.pods)
-        size = max(len(self._slots) + len(self._stale), old + old // 4 + 16)
-        self.pods += [None] * (size - old)
-        self._spare = list(range(size - 1, old, -1))
-        self.queues.ids, self.row = widened(self.queues.ids, size), widened(self.row, size)
-        self.rank, self.is_leaving = widened(self.rank, size), widened(self.is_leaving, size)
-        self.has_devices = widened(self.has_devices, size)
-        self._awaited_until = widened(self._awaited_until, size)
-        self.priority = np.pad(self.priority, (0, size - old), constant_values=inf)
-        self._requests = {name: widened(each, size) for name, each in self._requests.items()}
-        return old
 
 
 class Survey:
@@ -129,11 +34,11 @@ class Survey:
         cluster = books.cluster
         table, residents = cluster.table, cluster.index(Residents)
         takeable = np.flatnonzero(residents.within(books, scope))
-        leaving = np.flatnonzero(~residents.stuck(now) & residents.is_leaving)
+        leaving = np.flatnonzero(residents.going(now))
         rows, size = residents.row[takeable], table.size
-        self.mask = curable_nodes(cluster, pod)
+        mask = curable_nodes(cluster, pod)
         if within is not None:
-            self.mask &= within
+            mask &= within
         fewest = np.zeros(size)
         if pod.devices and not isinstance(vetoes := devices.check(cluster, pod), Refusal):
             freeable, freeing = (
@@ -141,7 +46,7 @@ class Survey:
                 for pods in (takeable, leaving)
             )
             for veto in vetoes:
-                self.mask &= veto.allowed | freeable | freeing
+                mask &= veto.allowed | freeable | freeing
                 fewest[~veto.allowed & ~freeing] = 1
         for name, amount in pod.request.items():
             requests = residents.request(name)
@@ -149,31 +54,33 @@ class Survey:
             short = amount - coming - table.free(name)
             if (held := cluster.index(Holds).held_from(pod, name)) is not None:
                 short += held
-            if (short[self.mask] > 0).any():
+            if (short[mask] > 0).any():
                 amounts, largest = requests[takeable], np.ones(size)
                 np.maximum.at(largest, rows, amounts)
-                self.mask &= short <= np.bincount(rows, amounts, size) * (1 + _ROUNDING)
+                mask &= short <= np.bincount(rows, amounts, size) * (1 + _ROUNDING)
                 fewest = np.maximum(fewest, np.ceil(short / largest - _ROUNDING))
         rank = np.full(size, 2**8)
         np.minimum.at(rank, rows, residents.rank[takeable] * scope.evicts)
         rank *= fewest > 0
-        found = np.flatnonzero(self.mask)
+        found = np.flatnonzero(mask)
         found = found[np.lexsort((fewest[found], rank[found]))][::-1]
         self._unseen, self._rank, self._fewest = found.tolist(), rank, fewest
         self._seen: list[tuple[Cost, int]] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._seen or self._unseen)
-
-    def best_cost(self) -> Cost:
-        return self._seen[0][0] if self._seen_is_next() else self._hope(self._unseen[-1])
+    def could_beat(self, costs: Iterable[Cost]) -> bool:
+        """Whether some node is left that may cost less than all of these."""
+        if not self._seen and not self._unseen:
+            return False
+        hope = self._seen[0][0] if self._seen_is_next() else self._hope(self._unseen[-1])
+        return all(hope < cost for cost in costs)
 
     def pop(self) -> int:
         return heappop(self._seen)[1] if self._seen_is_next() else int(self._unseen.pop())
 
-    def push(self, index: int, cost: Cost = (0, 0, 0)) -> None:
-        if index < len(self.mask) and self.mask[index]:
-            heappush(self._seen, (cost, index))
+    def put_back(self, costs: Mapping[int, Cost], winner: int) -> None:
+        """What is left over on the winner may serve the next asker for nothing."""
+        for index, cost in costs.items():
+            heappush(self._seen, ((0, 0, 0) if index == winner else cost, index))
 
     def _seen_is_next(self) -> bool:
         if not self._seen or not self._unseen:
@@ -182,35 +89,3 @@ class Survey:
 
     def _hope(self, index: int) -> Cost:
         return 0, int(self._rank[index]), int(self._fewest[index])
-
-
-def prospects(books: Books, scope: Scope, now: float) -> Prospects:
-    residents, size = books.cluster.index(Residents), books.cluster.table.size
-    takeable, leaving = residents.within(books, scope), ~residents.stuck(now) & residents.is_leaving
-
-    def by_node(pods: Mask, name: str) -> Scores:
-        return np.bincount(residents.row[pods], residents.request(name)[pods], size).astype(float)
-
-    return lambda name: (by_node(leaving, name), by_node(takeable, name))
-
-
-def stuck_under(books: Books, queue: Queue, now: float) -> Amounts:
-    """The part of what is leaving a queue that nobody waits for any more."""
-    total: dict[str, int] = {}
-    if queue.account.leaving:
-        residents = books.cluster.index(Residents)
-        for slot in np.flatnonzero(residents.stuck(now)).tolist():
-            pod = residents.pods[slot]
-            if pod and pod.queue and queue in books.ledger.application_of[pod].queue.lineage:
-                add_to(total, pod.request)
-    return total
-
-
-def likeliest(books: Books, scope: Scope, short: Amounts, most: int) -> Iterable[TrackedPod]:
-    """Pods anywhere that would best make up a shortfall of quota."""
-    residents = books.cluster.index(Residents)
-    mask = residents.within(books, scope)
-    cover = np.add.reduce([np.minimum(residents.request(k) / n, 1) for k, n in short.items()])
-    found = np.flatnonzero(mask & (cover > 0))
-    found = found[np.lexsort((residents.priority[found], -cover[found], residents.rank[found]))]
-    return filter(None, map(residents.pods.__getitem__, found[:most].tolist()))

@@ -18,7 +18,7 @@ from core.engine.preemption.victims import (
     can_ever_go,
 )
 from core.model.placeholders import is_placeholder
-from core.model.resources import Amounts
+from core.model.resources import Amounts, add_to
 from core.model.tracked import TrackedPod
 
 
@@ -123,7 +123,7 @@ class Toll:
             if is_needed and pod is not gang.originator and not pod.is_originator and not whole:
                 rank += NEEDED_BY_GANG
         queue = self._books.ledger.application_of[pod].queue
-        if not self._scope.allows(queue, pods, is_whole_gang=whole is not None):
+        if not self._scope.allows(queue, _total(pods), is_whole_gang=whole is not None):
             return None
         return Loss({each: each.node for each in pods}, self._breaks(pods), rank, whole)
 
@@ -171,9 +171,10 @@ class Toll:
         )
 
     def _breaks(self, pods: list[TrackedPod]) -> int:
-        breaks, taken = 0, Counter[str]()
-        for budgets in map(self._budgets.covering, pods):
-            taken.update(budgets.keys())
+        breaks = 0
+        taken: dict[str, int] = {}
+        for budgets in filter(None, map(self._budgets.covering, pods)):
+            add_to(taken, dict.fromkeys(budgets, 1))
             breaks += any(self._taken[key] + taken[key] > left for key, left in budgets.items())
         return breaks
 
@@ -183,6 +184,15 @@ class Toll:
                 self._taken[key] += sign
             if gang := self._gangs.get(pod):
                 self._taken[gang, gang.groups[pod]] += sign
+
+
+def _total(pods: list[TrackedPod]) -> Amounts:
+    if len(pods) == 1:
+        return pods[0].request
+    total: dict[str, int] = {}
+    for pod in pods:
+        add_to(total, pod.request)
+    return total
 
 
 def _order(pod: TrackedPod, loss: Loss, short: Amounts, whole: Amounts) -> tuple[Any, ...]:

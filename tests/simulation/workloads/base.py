@@ -38,8 +38,8 @@ class Workload(ABC):
         self._serial = count()
         self._is_due = False
 
-    @classmethod
-    def install(cls, cluster):  # noqa: B027 (most have nothing to set up)
+    @classmethod  # noqa: B027 (most have nothing to set up)
+    def install(cls, cluster):
         """Set up what all workloads of this kind share."""
 
     @abstractmethod
