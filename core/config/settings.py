@@ -19,29 +19,57 @@ POLICY_GROUP = "service.policyGroup"
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """The text under each field is its entry in the manual."""
+
     scheduler_names: tuple[str, ...] = ("corral", "yunikorn")
+    """The scheduler names that Corral serves. The webhook writes the first onto pods. Pods that
+    still carry a name you remove are no longer scheduled."""
     unique_application_ids: bool = False
+    """Makes each pod that names no application an application of its own. Otherwise a namespace's
+    pods share one."""
     node_selector: pools.Selector = ()
+    """The selector of the default node pool, as `key=value,key2=value2`."""
     tolerations: tuple[pools.PoolToleration, ...] = ()
+    """The tolerations of the default node pool, as a JSON list."""
     partition: Partition = DEFAULT_PARTITION
+    """The queue file. Without one, each namespace gets a queue with no quota."""
     volume_bind_seconds: float = 600
+    """How long a pod keeps its place on a node while its volume claims are bound. A Go duration,
+    such as `90s` or `1h30m`."""
     volume_bind_attempts: int = 3
+    """How many such timeouts fail the pod. `0` never gives up."""
     policy_group: str = "queues"
+    """The ConfigMap key of the queue file, without `.yaml`."""
     gangs_disabled: bool = False
+    """Ignores every gang definition, so that all pods are scheduled one by one."""
     placeholder_image: str = "registry.k8s.io/pause:3.7"
-    # Zero is unset.
+    """The image that placeholder pods run."""
     placeholder_user: int = 0
+    """The `runAsUser` of placeholder pods. `0` means unset."""
     placeholder_group: int = 0
+    """The `runAsGroup` of placeholder pods. `0` means unset."""
     placeholder_fs_group: int = 0
+    """The `fsGroup` of placeholder pods. `0` means unset."""
     process_namespaces: Patterns = ()
+    """Regular expressions. If any are given, a namespace is managed only if it matches one."""
     bypass_namespaces: Patterns = ("^kube-system$",)
+    """Regular expressions for namespaces that are not to be managed."""
     label_namespaces: Patterns = ()
+    """Regular expressions. If any are given, pods get application and queue labels only in the
+    managed namespaces that match one."""
     no_label_namespaces: Patterns = ()
+    """Regular expressions for namespaces whose pods get no application or queue labels."""
     bypass_auth: bool = False
+    """Records no creator on pods, and lets anyone name any user."""
     trust_controllers: bool = True
+    """Lets the `systemUsers` pass a template's user on to its pods. With `false`, a controller's
+    pods run as the controller."""
     system_users: Patterns = ("^system:serviceaccount:kube-system:",)
+    """Regular expressions for the user names of Kubernetes' controllers."""
     external_users: Patterns = ()
+    """Regular expressions for callers who may submit work in any user's name."""
     external_groups: Patterns = ()
+    """Regular expressions for groups whose members may submit work in any user's name."""
 
     @property
     def default_pool(self) -> pools.NodePool:

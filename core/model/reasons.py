@@ -6,18 +6,30 @@ from enum import StrEnum
 
 
 class Reason(StrEnum):
-    """A closed set, so it is safe as a metric label."""
+    """A closed set, so it is safe as a metric label. The manual lists the text under each."""
 
-    # Autoscalers buy nodes for this reason and no other.
     UNSCHEDULABLE = "Unschedulable"
+    """The pod is within its quotas, and no node can take it or its whole gang. Autoscalers add
+    nodes for this reason and no other."""
     QUOTA_EXCEEDED = "QuotaExceeded"
+    """It would exceed a limit of its queue, user or group, on resources or on the number of
+    applications."""
     QUEUE_REJECTED = "QueueRejected"
+    """No placement rule or ACL admits it. It runs once the configuration does."""
     WAITING_FOR_GANG = "WaitingForGang"
+    """Its gang lacks members or its PodGroup, has yet to start, or has an invalid definition."""
     WAITING_FOR_TURN = "WaitingForTurn"
+    """It fits only in room that is kept for another pod: a DaemonSet's, one that has preempted or
+    is otherwise nominated, or one with a reservation."""
     WAITING_FOR_VOLUME = "WaitingForVolume"
+    """A volume claim is missing or being bound, or a device claim or its class is missing."""
     WAITING_FOR_TOPOLOGY = "WaitingForTopology"
+    """Its gang fits the cluster, but not the single rack or other domain that it requires."""
     UNSUPPORTED = "Unsupported"
+    """It uses a field that Corral does not implement, or asks for more than 2^62 units of a
+    resource. The message names which."""
     SCHEDULER_ERROR = "SchedulerError"
+    """Its Binding or another write for it failed or was denied, and is being retried."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 import base64
 import gzip
-import re
 from pathlib import Path
 
 import pytest
@@ -93,9 +92,5 @@ def test_a_file_that_would_not_be_read_fails(given, cause):
     assert cause in f"{done.output}{done.exception}"
 
 
-def test_the_examples_are_valid():
-    [documented] = re.findall(
-        r"```yaml\n(.*?)```", (PROJECT / "docs/queue-file.md").read_text(), re.S
-    )
-    for text in (documented, (PROJECT / "manifests/examples/queues.yaml").read_text()):
-        assert validate(text).output == "Valid.\n"
+def test_the_example_is_valid():
+    assert validate((PROJECT / "manifests/examples/queues.yaml").read_text()).output == "Valid.\n"

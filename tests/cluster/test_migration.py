@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,11 @@ partitions:
           - {name: etl, resources: {max: {vcore: 2}}}
           - {name: spark}
 """
+
+
+def test_the_guide_has_no_shell_block_that_is_not_followed():
+    headings = re.findall(r"^## (.*)|^```sh$", GUIDE.read_text(), re.MULTILINE)
+    assert headings.count("") == Path(__file__).read_text().count("  follow" + "(box, ")
 
 
 def follow(box, heading, block=0):

@@ -1,4 +1,4 @@
-"""Corral finds the same nodes feasible as the real kube-scheduler. See docs/verdicts.md."""
+"""Corral finds the same nodes feasible as the real kube-scheduler."""
 
 from collections import Counter
 

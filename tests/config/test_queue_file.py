@@ -333,7 +333,7 @@ def test_what_differs_from_yunikorn_is_accepted_and_noted(fields, kind, said):
 
 
 def test_every_property_is_documented():
-    page = (Path(__file__).parents[2] / "docs/queue-file.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/queue-file.md").read_text()
     assert [key for key in PROPERTIES if f"| `{key}` |" not in page] == []
 
 

@@ -1,13 +1,12 @@
 import base64
 import gzip
-from pathlib import Path
 
 import msgspec
 import pytest
 
 from core.config import values
 from core.config.configmaps import MAX_UNZIPPED_BYTES, overlay
-from core.config.settings import KEYS, Settings, chosen_entries, parse_entries
+from core.config.settings import Settings, chosen_entries, parse_entries
 from core.model.errors import InvalidInput
 from core.model.objects import ConfigMap
 from tests import builders
@@ -90,11 +89,6 @@ def test_a_bad_value_is_refused_naming_key_configmap_and_cause(key, value, cause
         read_settings([configmap({key: value})])
     assert str(raised.value).startswith(f"{key} in ConfigMap corral-config: ")
     assert cause in str(raised.value)
-
-
-def test_every_key_is_documented():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    assert [key for key in KEYS if f"| `{key}` |" not in page] == []
 
 
 @pytest.mark.parametrize(
