@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from core.config.settings import KEYS, Settings
+from core.doctor.checkup import CHECKS
 from core.model import keys
 from tests.docs import tables
 from tests.docs.pages import pages
@@ -35,6 +36,11 @@ def test_every_label_and_annotation_is_listed():
     prefixed = [key for name, key in vars(keys).items() if name.isupper() and "/" in key]
     listed = tables.annotations()
     assert [key for key in prefixed if f"| `{key}` |" not in listed] == []
+
+
+def test_every_check_of_the_doctor_is_explained():
+    page = pages()["docs/operations.md"].text
+    assert [name for name in CHECKS if f"| `{name}` |" not in page] == []
 
 
 def test_a_table_that_was_edited_by_hand_is_stale():
