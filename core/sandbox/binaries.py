@@ -10,15 +10,24 @@ from pathlib import Path
 
 from core.sandbox.errors import SandboxError
 
-PACKAGES = (
-    "etcd==3.4.16",
-    "kubernetes-client==1.34.3",
-    "kubernetes-helm==4.2.0",
-    "kubernetes-server==1.34.3",
-)
+VERSION_VARIABLE = "CORRAL_SANDBOX_KUBERNETES"
+# The last is the default.
+VERSIONS = ("1.32.3", "1.33.4", "1.34.3")
 
 # Written last, so that an interrupted installation is never taken for a whole one.
 _COMPLETE = ".complete"
+
+
+def kubernetes_version() -> str:
+    """The release that the environment asks for, as `1.33`, `v1.33` or `1.33.4`."""
+    asked = os.environ.get(VERSION_VARIABLE, "").strip() or VERSIONS[-1]
+    for version in VERSIONS:
+        if asked.lower().removeprefix("v") in (version, version.rpartition(".")[0]):
+            return version
+    raise SandboxError(
+        f"{VERSION_VARIABLE} is {asked!r}, and the sandbox has Kubernetes {', '.join(VERSIONS)}; "
+        "name one of those, or unset it"
+    )
 
 
 def tool(name: str) -> Path:
@@ -53,9 +62,19 @@ def ensure_installed() -> None:
         ) from error
 
 
+def _packages() -> list[str]:
+    version = kubernetes_version()
+    return [
+        "etcd==3.4.16",
+        f"kubernetes-client=={version}",
+        "kubernetes-helm==4.2.0",
+        f"kubernetes-server=={version}",
+    ]
+
+
 def _prefix() -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    pins = hashlib.sha256(" ".join(PACKAGES).encode()).hexdigest()[:12]
+    pins = hashlib.sha256(" ".join(_packages()).encode()).hexdigest()[:12]
     return cache / "corral" / f"tools-{pins}"
 
 
@@ -70,7 +89,7 @@ async def _install(prefix: Path) -> None:
     try:
         records = await rattler.solve(
             ["conda-forge"],
-            PACKAGES,
+            _packages(),
             gateway=rattler.Gateway(cache_dir=prefix.parent / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

@@ -11,6 +11,7 @@ from core.sandbox.waiting import wait_for
 from tests import builders
 from tests.builders import node, pod
 from tests.cluster.settings import put_settings, stored_settings
+from tests.cluster.versions import needs_device_claims
 from tests.devices.objects import (
     claim_template,
     consumers,
@@ -72,6 +73,7 @@ def scene(cluster, namespace):
     cluster.api.delete("ResourceSlice", "")
 
 
+@needs_device_claims
 def test_claims_from_templates_get_the_devices_that_they_describe(scene):
     large = f'device.capacity["{scene.driver}"].memory.isGreaterThan(quantity("40Gi"))'
     either = [scene.option(5), scene.option(2, large)]
@@ -94,6 +96,7 @@ def test_claims_from_templates_get_the_devices_that_they_describe(scene):
     assert devices_in(scene.claim_of("second")) == [f"b/gpu-{number}" for number in range(4)]
 
 
+@needs_device_claims
 def test_a_slice_that_is_emptied_offers_nothing_and_an_empty_claim_needs_nothing(scene):
     for host in "ab":
         scene.api.patch("ResourceSlice", f"{host}-{scene.driver}", {"spec": {"devices": []}})
@@ -104,12 +107,14 @@ def test_a_slice_that_is_emptied_offers_nothing_and_an_empty_claim_needs_nothing
     scene.says("one", "Unschedulable")
 
 
+@needs_device_claims
 def test_a_selector_that_corral_cannot_run_is_named(scene):
     odd = scene.option(1, "[1, 2].isSorted()")
     scene.api.create(pod("odd", **scene.template("odd", odd)))
     assert "isSorted" in scene.says("odd", "Unsupported")
 
 
+@needs_device_claims
 def test_a_denied_binding_takes_its_pod_off_the_claim_and_frees_an_unused_one(scene):
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
     policy = {
@@ -154,6 +159,7 @@ def is_denied(scene):
     return "denied request" in refusal.value.message
 
 
+@needs_device_claims
 def test_a_gang_takes_back_its_queues_devices_after_a_restart(scene, cluster):
     share = {class_resource(scene.name): 4}
     owner = queue("owner", share, share, preemption_delay="1s")

@@ -7,8 +7,10 @@ from core.kube.asking import Right
 from core.sandbox.install import SCHEDULER, WEBHOOK
 from core.sandbox.waiting import wait_for
 from tests.cluster.audit import needless, requests_by
+from tests.cluster.versions import needs_device_claims
 
 
+@needs_device_claims
 @pytest.mark.after_every_cluster_test
 @pytest.mark.parametrize("account", [SCHEDULER, WEBHOOK])
 def test_every_permission_is_needed_by_some_test(account, audit_folder):

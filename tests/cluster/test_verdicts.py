@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from tests.cluster.versions import HAS_DEVICE_CLAIMS, needs_device_claims
 from tests.differential.breakages import BREAKAGES
 from tests.differential.recording import PODS_PER_CLAIMANT, record, unexplained
 
@@ -22,11 +23,12 @@ def test_corral_allows_exactly_the_nodes_that_kube_scheduler_allows(rounds):
 
 def test_most_probes_fit_some_nodes_and_not_others(rounds):
     spans = Counter(each.span(verdict) for each in rounds for verdict in each.verdicts)
-    assert spans.total() == PODS + PODS // PODS_PER_CLAIMANT
+    assert spans.total() == PODS + (PODS // PODS_PER_CLAIMANT if HAS_DEVICE_CLAIMS else 0)
     assert spans["some nodes"] > PODS / 2
     assert spans["no node"] > 0
 
 
+@needs_device_claims
 @pytest.mark.parametrize("rule", BREAKAGES)
 def test_a_broken_rule_is_noticed(rounds, rule):
     with BREAKAGES[rule]() as read:

@@ -9,6 +9,7 @@ import msgspec
 from core.engine.engine import Engine
 from core.model.events import Deleted, Observed
 from core.sandbox.sandbox import Sandbox
+from tests.cluster.versions import HAS_DEVICE_CLAIMS
 from tests.differential.devices import Devices
 from tests.differential.dice import Dice
 from tests.differential.generator import Generator
@@ -27,9 +28,7 @@ KINDS = (
     "CSINode",
     "CSIStorageCapacity",
     "VolumeAttachment",
-    "DeviceClass",
-    "ResourceSlice",
-    "ResourceClaim",
+    *(("DeviceClass", "ResourceSlice", "ResourceClaim") if HAS_DEVICE_CLAIMS else ()),
 )
 # For so many other probes, one more has device claims.
 PODS_PER_CLAIMANT = 4
@@ -76,10 +75,11 @@ class Disagreement(NamedTuple):
 def record(pods, seed, pods_per_round) -> Iterator[Round]:
     with Sandbox(controllers=False, api_server_flags=API_SERVER_FLAGS) as box:
         generator, oracle, dice, before = Generator(box.api, seed), Oracle(box), Dice(seed), {}
-        devices = Devices(box.api, seed)
+        devices = Devices(box.api, seed) if HAS_DEVICE_CLAIMS else None
         for done in range(0, pods, pods_per_round):
             uids = generator.next_round(min(pods_per_round, pods - done))
-            uids += devices.next_round(len(uids) // PODS_PER_CLAIMANT)
+            if devices:
+                uids += devices.next_round(len(uids) // PODS_PER_CLAIMANT)
             now = _snapshot(box.api)
             verdicts = [
                 Verdict(now[uid]["metadata"]["name"], uid, *answer)
