@@ -7,6 +7,7 @@ import msgspec
 from core.model.objects import ApiObject, Meta, Value
 from core.model.pods import Pod, Present
 from core.model.selectors import NodeSelector
+from core.model.taints import Taint, Toleration
 
 FINALIZER = "resource.kubernetes.io/delete-protection"
 MOST_DEVICES = 32
@@ -43,6 +44,7 @@ class Configuration(Value, frozen=True):
 class DeviceClassSpec(Value, frozen=True):
     selectors: tuple[DeviceSelector, ...] = ()
     config: tuple[Configuration, ...] = ()
+    extended_resource_name: str = ""
 
 
 class DeviceClass(_Dynamic, frozen=True):
@@ -50,9 +52,15 @@ class DeviceClass(_Dynamic, frozen=True):
 
     spec: DeviceClassSpec = DeviceClassSpec()
 
+    @property
+    def resource_names(self) -> tuple[str, str]:
+        """By which a container can ask for its devices without a claim. The first may be empty."""
+        implicit = f"deviceclass.resource.kubernetes.io/{self.metadata.name}"
+        return self.spec.extended_resource_name, implicit
+
 
 class Attribute(Value, frozen=True):
-    """Exactly one is set."""
+    """Exactly one is set, or none for a list of values."""
 
     integer: int | None = msgspec.field(default=None, name="int")
     boolean: bool | None = msgspec.field(default=None, name="bool")
@@ -64,19 +72,18 @@ class Capacity(Value, frozen=True):
     value: str = "0"
 
 
-class DeviceTaint(Value, frozen=True):
-    effect: str = ""
-
-
 class Device(Value, frozen=True):
     name: str = ""
     attributes: dict[str, Attribute] = {}
     capacity: dict[str, Capacity] = {}
-    taints: tuple[DeviceTaint, ...] = ()
+    taints: tuple[Taint, ...] = ()
     consumes_counters: tuple[Present, ...] = ()
     binding_conditions: tuple[str, ...] = ()
     binds_to_node: bool = False
     allow_multiple_allocations: bool = False
+    node_allocatable_resources: Present | None = None
+    # Its name in Kubernetes 1.36.
+    node_allocatable_resource_mappings: Present | None = None
 
 
 class Pool(Value, frozen=True):
@@ -91,6 +98,7 @@ class SliceSpec(Value, frozen=True):
     node_name: str = ""
     node_selector: NodeSelector | None = None
     all_nodes: bool = False
+    skip_node_operations: tuple[str, ...] = ()
     # The API server sends null for none.
     listed: tuple[Device, ...] | None = msgspec.field(default=None, name="devices")
 
@@ -105,6 +113,37 @@ class ResourceSlice(_Dynamic, frozen=True):
     spec: SliceSpec = SliceSpec()
 
 
+class TaintSelector(Value, frozen=True):
+    """An empty part matches any."""
+
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+
+    def covers_pool(self, driver: str, pool: str) -> bool:
+        return self.driver in ("", driver) and self.pool in ("", pool)
+
+
+class TaintRuleSpec(Value, frozen=True):
+    # Without one, no device is tainted.
+    device_selector: TaintSelector | None = None
+    taint: Taint = Taint()
+
+
+class DeviceTaintRule(_Dynamic, frozen=True):
+    """Served from Kubernetes 1.37."""
+
+    PLURAL = "devicetaintrules"
+
+    spec: TaintRuleSpec = TaintRuleSpec()
+
+
+class DeviceToleration(Toleration, frozen=True):
+    """Whole, since an allocation repeats it for the controller that evicts."""
+
+    toleration_seconds: int | None = None
+
+
 class ExactRequest(Value, frozen=True):
     """Also one of the alternatives under `firstAvailable`, which have names."""
 
@@ -114,8 +153,9 @@ class ExactRequest(Value, frozen=True):
     allocation_mode: str = "ExactCount"
     count: int = 1
     admin_access: bool = False
-    tolerations: tuple[Present, ...] = ()
+    tolerations: tuple[DeviceToleration, ...] = ()
     capacity: Present | None = None
+    derived_attributes: tuple[Present, ...] = ()
 
 
 class DeviceRequest(Value, frozen=True):
@@ -157,6 +197,10 @@ class Result(Value, frozen=True):
     pool: str = ""
     device: str = ""
     admin_access: bool = False
+    tolerations: tuple[DeviceToleration, ...] = ()
+    # Only another scheduler writes these two.
+    binding_conditions: tuple[str, ...] = ()
+    share_id: str = msgspec.field(default="", name="shareID")
 
 
 class Results(Value, frozen=True):
@@ -201,7 +245,12 @@ class ResourceClaim(_Dynamic, frozen=True):
         return any(each.uid == pod.metadata.uid for each in self.status.reserved_for)
 
 
-DEVICE_KINDS: tuple[type[ApiObject], ...] = (DeviceClass, ResourceSlice, ResourceClaim)
+DEVICE_KINDS: tuple[type[ApiObject], ...] = (
+    DeviceClass,
+    DeviceTaintRule,
+    ResourceSlice,
+    ResourceClaim,
+)
 
 
 class ClaimUse(NamedTuple):

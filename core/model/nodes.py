@@ -15,6 +15,7 @@ class NodeSpec(Value, frozen=True):
 
 class NodeStatus(Value, frozen=True):
     allocatable: dict[str, str] = {}
+    declared_features: tuple[str, ...] = ()
 
 
 class Node(ApiObject, frozen=True):

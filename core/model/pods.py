@@ -23,11 +23,21 @@ class Port(Value, frozen=True):
     protocol: str = ""
 
 
+class RestartRule(Value, frozen=True):
+    action: str = ""
+
+
+class Mount(Value, frozen=True):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Value, frozen=True):
     name: str = ""
     resources: Requirements = Requirements()
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    volume_mounts: tuple[Mount, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -133,6 +143,7 @@ class PodSpec(Value, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     host_network: bool = False
+    host_users: bool = True
     volumes: tuple[Volume, ...] = ()
     scheduling_gates: tuple[Present, ...] = ()
     resource_claims: tuple[DeviceClaimName, ...] = ()

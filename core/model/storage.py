@@ -147,6 +147,7 @@ class StorageClass(ApiObject, frozen=True):
 
 class DriverSpec(Value, frozen=True):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CSIDriver(ApiObject, frozen=True):

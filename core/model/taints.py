@@ -1,8 +1,13 @@
 """Taints and tolerations."""
 
+import re
 from collections.abc import Iterable
 
 from core.model.objects import Value
+from core.model.selectors import Requirement
+
+# Stricter than a node selector's: no plus sign, and no leading zero.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
 
 class Taint(Value, frozen=True):
@@ -25,6 +30,9 @@ class Toleration(Value, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):
+            bound = Requirement(self.key, self.operator, (self.value,))
+            return bool(_INTEGER.fullmatch(taint.value)) and bound.accepts(taint.value)
         return self.operator == "Exists" or (
             self.operator in ("", "Equal") and self.value == taint.value
         )

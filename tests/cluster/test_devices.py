@@ -1,14 +1,11 @@
 """Device claims beside Kubernetes' own claim controller."""
 
 import pytest
-import urllib3
 
 from core.model import keys
 from core.model.resources import class_resource
 from core.sandbox.api import RequestFailed
-from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
-from tests import builders
 from tests.builders import node, pod
 from tests.cluster.settings import put_settings, stored_settings
 from tests.cluster.versions import needs_device_claims
@@ -27,6 +24,8 @@ from tests.devices.objects import (
 from tests.gangs.jobs import gang
 from tests.preemption.scenes import loose, queue
 from tests.queues.trees import tree
+
+pytestmark = needs_device_claims
 
 
 class Scene:
@@ -73,7 +72,6 @@ def scene(cluster, namespace):
     cluster.api.delete("ResourceSlice", "")
 
 
-@needs_device_claims
 def test_claims_from_templates_get_the_devices_that_they_describe(scene):
     large = f'device.capacity["{scene.driver}"].memory.isGreaterThan(quantity("40Gi"))'
     either = [scene.option(5), scene.option(2, large)]
@@ -96,7 +94,6 @@ def test_claims_from_templates_get_the_devices_that_they_describe(scene):
     assert devices_in(scene.claim_of("second")) == [f"b/gpu-{number}" for number in range(4)]
 
 
-@needs_device_claims
 def test_a_slice_that_is_emptied_offers_nothing_and_an_empty_claim_needs_nothing(scene):
     for host in "ab":
         scene.api.patch("ResourceSlice", f"{host}-{scene.driver}", {"spec": {"devices": []}})
@@ -107,14 +104,12 @@ def test_a_slice_that_is_emptied_offers_nothing_and_an_empty_claim_needs_nothing
     scene.says("one", "Unschedulable")
 
 
-@needs_device_claims
 def test_a_selector_that_corral_cannot_run_is_named(scene):
     odd = scene.option(1, "[1, 2].isSorted()")
     scene.api.create(pod("odd", **scene.template("odd", odd)))
     assert "isSorted" in scene.says("odd", "Unsupported")
 
 
-@needs_device_claims
 def test_a_denied_binding_takes_its_pod_off_the_claim_and_frees_an_unused_one(scene):
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
     policy = {
@@ -159,7 +154,6 @@ def is_denied(scene):
     return "denied request" in refusal.value.message
 
 
-@needs_device_claims
 def test_a_gang_takes_back_its_queues_devices_after_a_restart(scene, cluster):
     share = {class_resource(scene.name): 4}
     owner = queue("owner", share, share, preemption_delay="1s")
@@ -185,18 +179,3 @@ def test_a_gang_takes_back_its_queues_devices_after_a_restart(scene, cluster):
     assert "uses 4 of at most 4" in scene.says("more", "QuotaExceeded")
     names = [each["metadata"]["name"] for each in scene.api.list("Pod", scene.name)]
     assert sum(name.startswith("borrower") for name in names) == 2
-
-
-def test_a_cluster_that_does_not_serve_claims_still_has_its_pods_scheduled():
-    flags = ["--runtime-config=resource.k8s.io/v1=false"]
-    with Sandbox(controllers=False, api_server_flags=flags) as box:
-        box.install()
-        for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
-            box.api.delete(kind, "")
-        box.start_scheduler()
-        box.api.create(node("a"))
-        box.add_namespace(builders.namespace("old"))
-        box.api.create(pod("p", namespace="old", tolerations=[{"operator": "Exists"}]))
-        wait_for(lambda: box.api.get("Pod", "p", "old")["spec"].get("nodeName"), "a Binding")
-        assert urllib3.request("GET", f"{box.scheduler.url}/readyz").status == 200
-        assert "serves no resourceclaims" in box.scheduler.log.read_text()

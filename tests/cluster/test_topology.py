@@ -4,6 +4,7 @@ import pytest
 
 from tests.builders import HOST, ZONE, node, taint
 from tests.cluster.test_scheduling import Pods, add_node
+from tests.cluster.versions import since
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -112,6 +113,7 @@ def test_prefer_no_schedule_node_is_the_last_resort(cluster, pods):
         assert pods.node_of(name) == expected, name
 
 
+@since(33, "resizing in place")
 def test_resize_takes_room_at_once_and_frees_it_when_the_kubelet_has(cluster, pods):
     def resize(cpu):
         path = "/spec/containers/0/resources/requests/cpu"

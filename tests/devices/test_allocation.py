@@ -184,7 +184,8 @@ def test_a_pod_waits_for_its_claim_and_its_class_and_buys_no_node_meanwhile(worl
     world.add(node("a"), device_slice("a", gpus(1)), pod("p", resourceClaims=using("c")))
     assert world.says("p") is None
     world.advance(2)
-    assert world.says("p") == ("WaitingForVolume", 'resourceclaim "c" not found.')
+    assert world.reason("p") == "WaitingForVolume"
+    assert world.says("p")[1].startswith('resourceclaim "c" not found')
     world.add(device_claim("c"))
     assert 'deviceclass "gpu", which does not exist' in world.says("p")[1]
     world.add(device_class())
@@ -213,7 +214,7 @@ def nested(depth):
         (option(1, f"{attribute('missing')} == 1"), {}, "missing"),
         (option(allocationMode="Some"), {}, "allocationMode 'Some'"),
         (option(capacity={"requests": {"memory": "1Gi"}}), {}, "capacity"),
-        (option(tolerations=[{"operator": "Exists"}]), {}, "tolerations"),
+        (option(derivedAttributes=[{"name": "numa"}]), {}, "derivedAttributes"),
         (option(), {"constraints": [{"distinctAttribute": "a.io/b"}]}, "matchAttribute"),
         (option(), {"config": [{"opaque": {"parameters": nested(60)}}]}, "nested"),
     ],
@@ -230,7 +231,8 @@ def test_a_claim_beyond_corral_says_so_and_stops_no_other(world, request_, field
 @pytest.mark.parametrize(
     "fields",
     [
-        {"taints": [{"key": "broken", "effect": "NoSchedule"}]},
+        {"attributes": {"lanes": {"ints": [1, 2]}}},
+        {"nodeAllocatableResources": {"cpu": {}}},
         {"consumesCounters": [{"counterSet": "gpu"}]},
         {"bindingConditions": ["Attached"]},
         {"allowMultipleAllocations": True},

@@ -15,7 +15,7 @@ from core.model.pods import Container
 from core.model.storage import PersistentVolumeClaim
 from core.placement import choice, holds
 from core.placement.devices import asks
-from core.placement.filters import FILTERS, host_ports, pod_affinity, spread, topology, unsupported
+from core.placement.filters import FILTERS, host_ports, pod_affinity, spread
 from core.placement.storage import stock
 from tests.differential import dice, storage
 from tests.world import decode
@@ -162,14 +162,16 @@ def _no_wildcard_address():
         yield decode
 
 
+# The sandbox's kube-scheduler has none of these rules.
+_OURS_ALONE = ("unsupported", "topology", "device_resources", "node_features", "volume_drivers")
+
 BREAKAGES = {
     **{
         f"no {check.__module__.rpartition('.')[2]}.{check.__name__}": partial(
             _without_filter, check
         )
         for check in FILTERS
-        # kube-scheduler has neither rule.
-        if check not in (unsupported.check, topology.check)
+        if check.__module__.rpartition(".")[2] not in _OURS_ALONE
     },
     **{name: partial(_patched, *how) for name, how in _MISTAKES.items()},
     "0.0.0.0 is an address like any other": _no_wildcard_address,

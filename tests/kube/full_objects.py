@@ -9,6 +9,8 @@ from tests import builders
 NEWER_FIELDS = {
     *("PodSpec.workload_ref", "PodSpec.scheduling_group"),
     *("PodStatus.resources", "PodStatus.allocated_resources"),
+    *("Container.restart_policy_rules", "RestartRule.action", "Mount.bind_mount_options"),
+    "NodeStatus.declared_features",
 }
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

@@ -32,3 +32,17 @@ def test_unusable_cache_folder_says_how_to_move_it(tmp_path):
     (tmp_path / "cache").touch()
     with pytest.raises(SandboxError, match="XDG_CACHE_HOME"):
         binaries.tool("etcd")
+
+
+@pytest.mark.parametrize(
+    ("asked", "version"), [("", "1.34.3"), ("1.32", "1.32.3"), (" v1.33.4\r\n", "1.33.4")]
+)
+def test_the_environment_picks_the_version(monkeypatch, asked, version):
+    monkeypatch.setenv(binaries.VERSION_VARIABLE, asked)
+    assert binaries.kubernetes_version() == version
+
+
+def test_a_version_that_the_sandbox_lacks_is_answered_with_those_it_has(monkeypatch):
+    monkeypatch.setenv(binaries.VERSION_VARIABLE, "1.3")
+    with pytest.raises(SandboxError, match=r"is '1\.3'.*1\.32\.3, 1\.33\.4, 1\.34\.3"):
+        binaries.tool("etcd")

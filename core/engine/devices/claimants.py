@@ -25,7 +25,7 @@ from core.model.reasons import Refusal
 from core.model.resources import Amounts, add_to, class_resource
 from core.model.tracked import TrackedPod
 from core.placement.devices.allocations import Allocations
-from core.placement.devices.asks import expressions_of, likeness
+from core.placement.devices.asks import criteria_of, likeness
 from core.placement.devices.claims import claims_of
 from core.placement.devices.inventory import TOTAL, Inventory
 
@@ -153,7 +153,7 @@ class Claimants:
         with suppress(InvalidInput):
             # The ask bounds the cost of all the claim's selectors together.
             self._cluster.index(Allocations).ask([claim])
-            match = inventory.match(expressions_of(self._cluster, option))
+            match = inventory.match(criteria_of(self._cluster, option))
             return int(inventory.column(match, TOTAL).max(initial=1))
         return MOST_DEVICES if option.device_class_name in self._cluster.objects(DeviceClass) else 1
 
@@ -175,7 +175,7 @@ class Claimants:
                 del self._classes[name]
                 continue
             with suppress(InvalidInput):
-                match = inventory.match(expressions_of(self._cluster, ExactRequest("", name)))
+                match = inventory.match(criteria_of(self._cluster, ExactRequest("", name)))
                 add_to(capacity, {class_resource(name): int(match.counts[TOTAL].sum())})
         if capacity != before:
             self._books.ledger.order.touch_queues()

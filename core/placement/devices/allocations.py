@@ -145,7 +145,9 @@ class Allocations(Index):
             self._recount(key)
 
     def is_contested(self, allocation: Allocation) -> bool:
-        return any(self.inventory.taken[device] > 1 for device in allocation.taken)
+        """A device that is given out in shares is meant to be in several claims."""
+        shared = {(r.driver, r.pool, r.device) for r in allocation.devices.results if r.share_id}
+        return any(self.inventory.taken[each] > 1 for each in set(allocation.taken) - shared)
 
     @contextmanager
     def foreseeing(self) -> Iterator[None]:
@@ -208,7 +210,7 @@ class Allocations(Index):
 def _results(choices: list[Choice]) -> Iterator[Result]:
     for option, offers in choices:
         for offer in offers:
-            yield Result(option.name, *offer.id, option.is_admin)
+            yield Result(option.name, *offer.id, option.is_admin, option.criteria.tolerations)
 
 
 def _node_selector(choices: list[Choice]) -> NodeSelector | None:

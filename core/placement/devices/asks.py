@@ -22,6 +22,7 @@ from core.placement.devices.inventory import (
     TOTAL,
     UNSURE,
     Counts,
+    Criteria,
     Inventory,
     Match,
     Offer,
@@ -42,11 +43,12 @@ def likeness(claims: Sequence[ResourceClaim]) -> Hashable:
     return tuple((each.spec.devices.requests, each.spec.devices.constraints) for each in claims)
 
 
-def expressions_of(cluster: Cluster, request: ExactRequest) -> tuple[str, ...]:
-    """Its class's first, which guard its own against devices that they were not written for."""
+def criteria_of(cluster: Cluster, request: ExactRequest) -> Criteria:
+    """Its class's selectors first, which guard its own against devices of another sort."""
     if (its_class := cluster.objects(DeviceClass).get(request.device_class_name)) is None:
         raise InvalidInput(f"there is no deviceclass {quoted(request.device_class_name)}")
-    return tuple(each.cel.expression for each in (*its_class.spec.selectors, *request.selectors))
+    selectors = *its_class.spec.selectors, *request.selectors
+    return Criteria(tuple(each.cel.expression for each in selectors), request.tolerations)
 
 
 class Ask:
@@ -70,11 +72,11 @@ class Ask:
         self._stamps: Counts = np.zeros(0, np.int64)
         self._is_too_hard = False
         every = [option for options in self.requests for option in options]
-        self._expressions = dict.fromkeys(option.expressions for option in every)
+        self._criteria = dict.fromkeys(option.criteria for option in every)
         # One of the options that see the same devices, and the attributes that tell those apart.
-        self._views = {(o.expressions, not o.count, o.is_admin): o for o in every}.values()
+        self._views = {(o.criteria, not o.count, o.is_admin): o for o in every}.values()
         self._matched = dict.fromkeys(tie[2] for option in every for tie in option.ties)
-        if len(self._expressions) > _MOST_MATCHES:
+        if len(self._criteria) > _MOST_MATCHES:
             raise InvalidInput(f"they have more than {_MOST_MATCHES} different sets of selectors")
         if any(total > BUDGET for total in accumulate(match.spent for match in self._matches())):
             raise InvalidInput(TOO_COSTLY)
@@ -138,11 +140,11 @@ class Ask:
         return choices
 
     def _matches(self) -> Iterator[Match]:
-        return map(self._inventory.match, self._expressions)
+        return map(self._inventory.match, self._criteria)
 
     def _column(self, option: Option, which: int) -> Counts:
         which = TOTAL if which == FREE and option.is_admin else which
-        return self._inventory.column(self._inventory.match(option.expressions), which)
+        return self._inventory.column(self._inventory.match(option.criteria), which)
 
     def _serves(self, option: Option, which: int) -> Mask:
         have = self._column(option, which)
@@ -164,7 +166,7 @@ class Ask:
     def _plenty(self) -> Mask:
         """The rows on which each request can be met whatever the others take."""
         match = self._inventory.match
-        drivers = [set().union(*(match(o.expressions).drivers for o in r)) for r in self.requests]
+        drivers = [set().union(*(match(o.criteria).drivers for o in r)) for r in self.requests]
         mask = self._table.present.copy()
         for options, own in zip(self.requests, drivers, strict=True):
             rivals = [n for n, others in zip(self._most, drivers, strict=True) if own & others]
@@ -204,7 +206,7 @@ class Ask:
 
     def _free(self, option: Option, row: Row) -> list[Offer]:
         inventory = self._inventory
-        match, taken = inventory.match(option.expressions), inventory.taken
+        match, taken = inventory.match(option.criteria), inventory.taken
         return [
             offer
             for site in inventory.sites_at(match, row)
@@ -215,7 +217,7 @@ class Ask:
     def _usable(self, option: Option, row: Row) -> list[Offer]:
         free = self._free(option, row)
         if not option.count:
-            match = self._inventory.match(option.expressions)
+            match = self._inventory.match(option.criteria)
             sites = [site.number for site in self._inventory.sites_at(match, row)]
             if match.counts[UNSURE, sites].any() or match.counts[TOTAL, sites].sum() > len(free):
                 return []
@@ -232,14 +234,14 @@ def _requests(cluster: Cluster, number: int, claim: ResourceClaim) -> Iterator[l
             mode = each.allocation_mode
             if mode not in ("All", "ExactCount"):
                 raise InvalidInput(f"Corral does not implement allocationMode {quoted(mode)}")
-            if each.capacity or each.tolerations:
-                field = "capacity" if each.capacity else "tolerations"
+            if each.capacity or each.derived_attributes:
+                field = "capacity" if each.capacity else "derivedAttributes"
                 raise InvalidInput(f"Corral does not implement a request's {field}")
             option = Option(
                 claim=number,
                 name=name,
                 class_name=each.device_class_name,
-                expressions=expressions_of(cluster, each),
+                criteria=criteria_of(cluster, each),
                 count=0 if mode == "All" else max(each.count, 1),
                 is_admin=each.admin_access,
                 ties=tuple(

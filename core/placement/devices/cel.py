@@ -51,7 +51,10 @@ class Program:
     def run(self, driver: str, device: Device) -> bool | str:
         """A string says why there is no answer."""
         try:
-            fields: dict[str, Any] = {"driver": driver, "allowMultipleAllocations": False}
+            fields: dict[str, Any] = {
+                "driver": driver,
+                "allowMultipleAllocations": device.allow_multiple_allocations,
+            }
             for field, values in (
                 ("attributes", ((k, _attribute(v)) for k, v in device.attributes.items())),
                 ("capacity", ((k, _quantity(v.value)) for k, v in device.capacity.items())),

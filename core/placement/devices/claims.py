@@ -9,17 +9,28 @@ from core.placement.cluster import Cluster
 
 # Parameters are copied into the allocation, and encoding them recurses.
 _DEEPEST_PARAMETERS = 50
+# That is how a cluster looks that has claims only in an older API.
+_NOT_SERVED = (
+    f"not found in {ResourceClaim.API_VERSION}, which has no deviceclass either. "
+    "Corral reads no older version of that API, so claims need Kubernetes 1.34 and a device driver"
+)
+_CONDITIONS = "another scheduler chose devices with bindingConditions, which Corral does not await"
 
 
 def claims_of(cluster: Cluster, pod: TrackedPod) -> list[ResourceClaim] | Refusal:
     claims = []
     for use in pod.devices:
         claim = cluster.objects(ResourceClaim).get(use.key)
+        if claim is None and not cluster.objects(DeviceClass):
+            return waiting_for(use, _NOT_SERVED, DeviceClass)
         if fault := _fault(claim, use, pod):
             return waiting_for(use, fault)
         assert claim is not None
         if claim.status.allocation is None and (refusal := _unfit(cluster, use, claim)):
             return refusal
+        allocation = claim.status.allocation
+        if allocation and any(each.binding_conditions for each in allocation.devices.results):
+            return unsupported(_CONDITIONS, (ResourceClaim, use.key))
         claims.append(claim)
     return claims
 

@@ -1,7 +1,7 @@
 """The devices that drivers publish, by the nodes that reach them, and which of them are taken.
 
 Devices that the same nodes reach form a *site*: one node's own, or those of one node selector. For
-each list of selectors in use, a `Match` keeps a count for each site, and looks again only at the
+each set of `Criteria` in use, a `Match` keeps a count for each site, and looks again only at the
 sites that have changed.
 """
 
@@ -10,14 +10,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from core.model.devices import Attribute, Device, DeviceId, ResourceSlice, SliceSpec
+from core.model.devices import (
+    Attribute,
+    Device,
+    DeviceId,
+    DeviceTaintRule,
+    DeviceToleration,
+    ResourceSlice,
+    SliceSpec,
+    TaintSelector,
+)
 from core.model.errors import InvalidInput
 from core.model.objects import ApiObject
 from core.model.selectors import NodeSelector
+from core.model.taints import Taint, repelling
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
 from core.placement.devices.selectors import BUDGET, TOO_COSTLY, Selector
@@ -32,6 +43,14 @@ Reach = str | NodeSelector | None
 FREE, TOTAL, FAILED, UNSURE, STAMP = range(5)
 
 _KEPT_MATCHES = 128
+_LIST_OF_VALUES = Attribute()
+
+
+class Criteria(NamedTuple):
+    """What a request asks of each device."""
+
+    expressions: tuple[str, ...]
+    tolerations: tuple[DeviceToleration, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -48,6 +67,8 @@ class Offer:
     id: DeviceId
     device: Device
     site: Site
+    # Its own, and those of the rules that select it.
+    taints: tuple[Taint, ...]
     # The field for which Corral cannot give it out.
     flaw: str
 
@@ -58,9 +79,11 @@ class Offer:
 
 
 class Match:
-    """The devices that pass some selectors. `Inventory.match` brings it up to date."""
+    """The devices that meet some criteria. `Inventory.match` brings it up to date."""
 
-    def __init__(self, selectors: list[Selector]) -> None:
+    def __init__(
+        self, selectors: list[Selector], tolerations: tuple[DeviceToleration, ...]
+    ) -> None:
         self.offers: dict[Site, list[Offer]] = {}
         # Why a selector failed on a device there, or one that passed cannot be given out.
         self.faults: dict[Site, str] = {}
@@ -74,6 +97,7 @@ class Match:
         # On its selectors, when it last read devices.
         self.spent = 0
         self._selectors = selectors
+        self._tolerations = tolerations
 
     def refresh(self, sites: int, taken: Counter[DeviceId]) -> None:
         if (known := self.counts.shape[1]) < sites:
@@ -90,7 +114,7 @@ class Match:
         self.stale.clear()
 
     def _read(self, site: Site) -> None:
-        offers, fault, failed = [], "", False
+        offers, fault, failed, is_tainted = [], "", False, False
         for offer in (offer for pool in site.pools.values() for offer in pool or ()):
             for selector in self._selectors:
                 before, answer = selector.spent, selector.accepts(offer.id[0], offer.device)
@@ -103,12 +127,15 @@ class Match:
                 if answer is not True:
                     break
             else:
-                if offer.flaw:
+                if offer.taints and repelling(offer.taints, self._tolerations):
+                    is_tainted = True
+                elif offer.flaw:
                     fault = fault or f"Corral does not implement devices with {offer.flaw}"
                 else:
                     offers.append(offer)
                     self.drivers.add(offer.id[0])
-        is_unsure = bool(fault) or None in site.pools.values()
+        # A request for `All` cannot be met where any device may have been left out.
+        is_unsure = bool(fault) or is_tainted or None in site.pools.values()
         self.counts[TOTAL : UNSURE + 1, site.number] = len(offers), failed, is_unsure
         for known in (self.offers, self.faults, self.shared):
             known.pop(site, None)
@@ -129,6 +156,7 @@ class Inventory(Index):
         # More than once only in a trial, or if another scheduler has raced us.
         self.taken: Counter[DeviceId] = Counter()
         self._slices: dict[tuple[str, str], dict[str, SliceSpec]] = {}
+        self._rules: dict[str, tuple[TaintSelector, Taint]] = {}
         self._sites_of: dict[tuple[str, str], list[Site]] = {}
         self._sites: dict[Reach, Site] = {}
         # Number 0 is for a node without a site. An empty site is kept for the next new one.
@@ -136,10 +164,12 @@ class Inventory(Index):
         self._spare: list[Site] = []
         self._layout = 0
         self._stamps = count(1)
-        self._matches: dict[tuple[str, ...], Match | str] = {}
+        self._matches: dict[Criteria, Match | str] = {}
         self._selector = lru_cache(_KEPT_MATCHES)(Selector)
 
     def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        if isinstance(subject := new or old, DeviceTaintRule):
+            self._rule_changed(subject, exists=new is not None)
         if isinstance(old, ResourceSlice):
             del self._slices[old.spec.driver, old.spec.pool.name][old.metadata.name]
         if isinstance(new, ResourceSlice):
@@ -166,20 +196,20 @@ class Inventory(Index):
             elif sign < 0 and (row := self.cluster.table.by_name.get(str(site.reach))):
                 self.cluster.news.append(row)
 
-    def match(self, expressions: tuple[str, ...]) -> Match:
+    def match(self, criteria: Criteria) -> Match:
         """Raises `InvalidInput` for a selector that is beyond Corral."""
-        match = self._matches.pop(expressions, None)
+        match = self._matches.pop(criteria, None)
         try:
             if match is None:
                 if len(self._matches) >= _KEPT_MATCHES:
                     del self._matches[next(iter(self._matches))]
-                match = Match(list(map(self._selector, expressions)))
+                match = Match(list(map(self._selector, criteria.expressions)), criteria.tolerations)
                 match.unread = dict.fromkeys(self._sites.values())
             if isinstance(match, Match):
                 match.refresh(self._size, self.taken)
         except InvalidInput as error:
             match = str(error)
-        self._matches[expressions] = match
+        self._matches[criteria] = match
         if isinstance(match, str):
             raise InvalidInput(match)
         return match
@@ -210,6 +240,17 @@ class Inventory(Index):
 
         return table.memo((Inventory, self._layout), compute)
 
+    def _rule_changed(self, rule: DeviceTaintRule, *, exists: bool) -> None:
+        name, spec = rule.metadata.name, rule.spec
+        before = self._rules.pop(name, None)
+        if exists and spec.device_selector:
+            self._rules[name] = spec.device_selector, spec.taint
+        if (after := self._rules.get(name)) != before:
+            selectors = [each[0] for each in (before, after) if each]
+            for key in [k for k in self._slices if any(s.covers_pool(*k) for s in selectors)]:
+                self._withdraw(key)
+                self._publish(key)
+
     def _withdraw(self, key: tuple[str, str]) -> None:
         for site in self._sites_of.pop(key, ()):
             for offer in site.pools.pop(key) or ():
@@ -229,6 +270,7 @@ class Inventory(Index):
         names = [device.name for spec in specs for device in spec.devices]
         is_whole = len(specs) == specs[0].pool.resource_slice_count
         is_whole &= len(names) == len(set(names))
+        rules = [(s.device, taint) for s, taint in self._rules.values() if s.covers_pool(*key)]
         for spec in specs:
             site = self._site(spec.node_name or spec.node_selector)
             if key not in site.pools:
@@ -237,8 +279,10 @@ class Inventory(Index):
                 self._touch(site, is_unread=True)
             if (offers := site.pools[key]) is not None:
                 for device in spec.devices:
-                    offers.append(Offer((*key, device.name), device, site, _flaw(spec, device)))
-                    self.offers[offers[-1].id] = offers[-1]
+                    taints = (*device.taints, *[t for on, t in rules if on in ("", device.name)])
+                    offer = Offer((*key, device.name), device, site, taints, _flaw(spec, device))
+                    offers.append(offer)
+                    self.offers[offer.id] = offer
 
     def _site(self, reach: Reach) -> Site:
         if reach not in self._sites:
@@ -266,4 +310,8 @@ def _flaw(spec: SliceSpec, device: Device) -> str:
         return "bindingConditions or bindsToNode"
     if device.allow_multiple_allocations:
         return "allowMultipleAllocations"
-    return "taints" if any(taint.effect != "None" for taint in device.taints) else ""
+    if device.node_allocatable_resources or device.node_allocatable_resource_mappings:
+        return "nodeAllocatableResources"
+    if spec.skip_node_operations:
+        return "skipNodeOperations"
+    return "attributes that are lists" if _LIST_OF_VALUES in device.attributes.values() else ""

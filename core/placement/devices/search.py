@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from core.model.devices import MOST_DEVICES, Attribute
 from core.model.errors import InvalidInput
-from core.placement.devices.inventory import Offer
+from core.placement.devices.inventory import Criteria, Offer
 
 # The search recurses once for each.
 _MOST_REQUESTS = 128
@@ -27,7 +27,7 @@ class Option:
     claim: int
     name: str
     class_name: str
-    expressions: tuple[str, ...]
+    criteria: Criteria
     # Zero stands for `All`.
     count: int
     is_admin: bool

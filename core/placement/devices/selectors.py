@@ -52,7 +52,8 @@ class Selector:
         """A string says why there is no answer."""
         key: Hashable
         if self._reads is None:
-            key = driver, *device.attributes.items(), *device.capacity.items()
+            values = *device.attributes.items(), *device.capacity.items()
+            key = driver, device.allow_multiple_allocations, values
         else:
             attributes, capacities = self._reads
             key = (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from core.model.devices import DeviceClass, ResourceSlice
+from core.model.devices import DeviceClass, DeviceTaintRule, ResourceSlice
 from core.model.errors import InvalidInput
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
@@ -12,7 +12,7 @@ from core.placement.devices.asks import UNLIMITED
 from core.placement.devices.inventory import FREE, TOTAL, Counts, Inventory
 
 # What could bring devices, other than a change on a node itself.
-SUPPLY = (DeviceClass, ResourceSlice, Inventory)
+SUPPLY = (DeviceClass, DeviceTaintRule, ResourceSlice, Inventory)
 
 
 def device_slots(

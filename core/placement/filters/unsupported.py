@@ -10,9 +10,6 @@ from core.placement.cluster import Cluster
 _FIELDS: dict[str, Callable[[PodSpec], object]] = {
     "spec.schedulingGroup": lambda spec: spec.scheduling_group,
     "spec.workloadRef": lambda spec: spec.workload_ref,
-    "spec.tolerations with the operator Gt or Lt": lambda spec: any(
-        toleration.operator in ("Gt", "Lt") for toleration in spec.tolerations
-    ),
 }
 
 

@@ -59,14 +59,15 @@ rules:
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices]
+    resources: [deviceclasses, devicetaintrules, resourceslices]
     verbs: [list, watch]
   # A claim is given a finalizer, and then its devices and its pods.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
     verbs: [list, watch, patch]
+  # From Kubernetes 1.36, writing the allocation or the pods into the status takes both.
   - apiGroups: [resource.k8s.io]
-    resources: [resourceclaims/status]
+    resources: [resourceclaims/binding, resourceclaims/status]
     verbs: [patch]
   # To refuse to start beside YuniKorn.
   - apiGroups: [admissionregistration.k8s.io]
