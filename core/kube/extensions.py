@@ -1,6 +1,6 @@
 """Watching a kind that is served only while its CustomResourceDefinition exists.
 
-The definition is watched by name, so nothing polls while there is none. Neither watch counts
+The definition is watched by name, so nothing polls while there is none. No watch here counts
 towards readiness: the scheduler does its job without them.
 """
 
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from core.kube.errors import ApiError
 from core.kube.transport import Deliver, Transport
 from core.kube.watch import Change, Watch
+from core.model import volcano
 from core.model.events import Observed
 from core.model.objects import ApiObject, Value
 from core.model.pods import Condition
@@ -49,13 +50,18 @@ class Extension:
         group, _, self._version = kind.API_VERSION.partition("/")
         self._name = f"{kind.PLURAL}.{group}"
         self._definition = Watch(Definition, field_selector=f"metadata.name={self._name}")
-        self._watch = Watch(kind)
+        self._watches = [Watch(kind)]
+        # Only Volcano counts these, so other clusters are spared the watch.
+        if kind is volcano.PodGroup:
+            ended = volcano.SucceededPod
+            self._watches.append(Watch(ended, field_selector=ended.FIELD_SELECTOR))
         self._is_served = False
 
     async def load(self, transport: Transport, deliver: Deliver) -> None:
         """List the objects, if the API server will. Raises `KubeError` if it does not answer."""
         try:
-            await transport.sync(self._watch, deliver)
+            for watch in self._watches:
+                await transport.sync(watch, deliver)
         except ApiError as error:
             if error.status != 404:
                 log.warning("going on without %s: %s", self._name, error)
@@ -73,13 +79,15 @@ class Extension:
         def adjust() -> None:
             if self._is_served and not readers:
                 log.info("watching %s", self._name)
-                readers.append(tasks.create_task(transport.follow(self._watch, deliver, heard)))
+                for watch in self._watches:
+                    readers.append(tasks.create_task(transport.follow(watch, deliver, heard)))
             elif not self._is_served and self._definition.synced:
                 while readers:
                     readers.pop().cancel()
-                for change in self._watch.clear():
-                    deliver(change)
-                    heard()
+                for watch in self._watches:
+                    for change in watch.clear():
+                        deliver(change)
+                        heard()
 
         async with asyncio.TaskGroup() as tasks:
             await transport.follow(self._definition, note, adjust)

@@ -148,7 +148,7 @@ class Match:
 
 
 class Inventory(Index):
-    """The class is also a topic: the news that a device that is no one node's has come free."""
+    """The class is also a topic: the news that a device has come free."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -191,10 +191,10 @@ class Inventory(Index):
                 sites[offer.site] = None
         for site in sites:
             self._touch(site)
-            if sign < 0 and not isinstance(site.reach, str):
+            if sign < 0:
                 self.cluster.news.append(Inventory)
-            elif sign < 0 and (row := self.cluster.table.by_name.get(str(site.reach))):
-                self.cluster.news.append(row)
+                if isinstance(site.reach, str) and site.reach in self.cluster.table.by_name:
+                    self.cluster.news.append(self.cluster.table.by_name[site.reach])
 
     def match(self, criteria: Criteria) -> Match:
         """Raises `InvalidInput` for a selector that is beyond Corral."""
