@@ -25,7 +25,7 @@ from webhook.caches import LiveSettings, follow
 from webhook.certificates import Certificates, server_context
 from webhook.handover import Handover
 from webhook.patches import add
-from webhook.registration import BY_NAME, publish_bundle, publish_names
+from webhook.registration import BY_NAME, disown, publish_bundle, publish_names
 from webhook.review import Patch
 from webhook.secret import Store
 
@@ -142,7 +142,7 @@ class Publisher:
                 patch = publish_bundle(registration, bundle) if bundle else []
                 if kind is Registration and self._settings.is_shared:
                     patch += publish_names(registration, self._settings.current.scheduler_names)
-                wrote |= self._write(registration, patch)
+                wrote |= self._write(registration, patch or disown(registration))
         return wrote
 
     def _read_secret(self) -> Certificates | None:

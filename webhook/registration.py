@@ -10,8 +10,9 @@ from urllib.parse import quote
 import msgspec
 
 from core.kube.blocking import BlockingClient
+from core.kube.calls import HEADERS
 from core.model.hooks import NAME, Registration
-from webhook.patches import add
+from webhook.patches import add, remove
 from webhook.review import Patch
 
 BY_NAME = f"metadata.name={NAME}"
@@ -42,3 +43,15 @@ def publish_names(registration: Registration, scheduler_names: tuple[str, ...]) 
         for position, condition in enumerate(hook.match_conditions)
         if (expression := _NAMES_US.sub(names, condition.expression)) != condition.expression
     ]
+
+
+def disown(registration: Registration) -> Patch:
+    """Gives up the fields that we wrote, or a server-side apply of other names would conflict.
+
+    It takes a write of its own, since the API server records who made each change afterwards.
+    """
+    managers = [each.manager for each in registration.metadata.managed_fields]
+    # The API server ignores a write that would leave the list empty.
+    if (us := HEADERS["User-Agent"]) not in managers or len(managers) == 1:
+        return []
+    return [remove(f"/metadata/managedFields/{managers.index(us)}")]

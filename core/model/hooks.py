@@ -1,6 +1,6 @@
 """Admission webhook configurations."""
 
-from core.model.objects import ApiObject, Value
+from core.model.objects import ApiObject, Meta, Value
 from core.model.selectors import LabelSelector
 
 NAME = "corral"  # Of both of our own.
@@ -23,10 +23,19 @@ class Hook(Value, frozen=True):
     match_conditions: tuple[MatchCondition, ...] = ()
 
 
+class Manager(Value, frozen=True):
+    manager: str = ""
+
+
+class ManagedMeta(Meta, frozen=True):
+    managed_fields: tuple[Manager, ...] = ()
+
+
 class Registration(ApiObject, frozen=True):
     API_VERSION = "admissionregistration.k8s.io/v1"
     PLURAL = "mutatingwebhookconfigurations"
 
+    metadata: ManagedMeta = ManagedMeta()
     webhooks: tuple[Hook, ...] = ()
 
     @property
