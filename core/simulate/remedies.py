@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from core.engine.gangs.packing import room_for
+from core.engine.gangs.kinds import room_for
 from core.engine.questions.inquiry import Inquiry
 from core.engine.questions.misses import nearest_misses
 from core.model import keys

@@ -320,3 +320,15 @@ def test_a_missing_claim_holds_back_the_whole_gang(world):
     world.add(claim("y"))
     world.settle()
     assert len(world.engine.pods_on("a")) == 2
+
+
+def test_a_gang_that_lacks_room_is_not_rewritten_as_a_little_comes_and_goes(world):
+    world.add(node("a", cpu="3"), *gang("job", 3))
+    world.add(member("other", cpu="3", nodeName="a"))
+    assert world.reason("job-0") == "Unschedulable"
+    world.add(member("smaller", cpu="2", nodeName="a"))
+    world.delete("other")
+    world.settle()
+    world.add(member("last", cpu="1", nodeName="a"), node("tiny", cpu="1m"))
+    world.settle()
+    assert len({each.message for each in world.done(SayWhy)}) == 1

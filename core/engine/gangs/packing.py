@@ -4,8 +4,8 @@ The members first go where they would go alone, hardest first. If that fails whe
 matter, a bounded search packs them tightly and takes choices back.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,43 +13,25 @@ from numpy.typing import NDArray
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node
 from core.engine.gangs.aims import Aims
+from core.engine.gangs.kinds import (
+    Kind,
+    hardness,
+    have_relations,
+    kinds_of,
+    slots_for,
+    split_by_volumes,
+)
 from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
-from core.model.resources import Amounts
 from core.model.tracked import Party, TrackedPod, by_kind
-from core.placement.choice import curable_nodes, suitable_nodes
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
-from core.placement.devices.slots import SUPPLY, device_slots
-from core.placement.filters import volume_binding, volume_zone
+from core.placement.devices.slots import SUPPLY
 from core.placement.holds import Holds
-from core.placement.table import NodeTable, Row
+from core.placement.table import Row
 
 _BACKTRACKS = 200
 _FRESH_STARTS = 8
-_VOLUME_FILTERS = (volume_binding.check, volume_zone.check)
-
-
-@dataclass(frozen=True, slots=True)
-class _Kind:
-    """The members that share a shape and a pod set."""
-
-    pods: list[TrackedPod]
-    suitable: Mask
-    # How many of them the suitable nodes have room for, reckoning with resources and devices alone.
-    slots: int
-
-    @property
-    def has_relations(self) -> bool:
-        """Whether anything but room and the node itself decides where they fit."""
-        return _have_relations(self.pods)
-
-
-def _have_relations(alike: list[TrackedPod]) -> bool:
-    shape = alike[0].shape
-    terms, spread = shape.terms, shape.spec.topology_spread_constraints
-    storage = any(pod.storage or pod.devices for pod in alike)
-    return bool(terms.near or terms.apart or spread or shape.host_ports or storage)
 
 
 def place_whole(books: Books, trial: Trial, party: Party) -> Refusal | None:
@@ -75,7 +57,7 @@ def _place_close(books: Books, trial: Trial, party: Party) -> Refusal | None:
             topics |= refusal.topics
         if aims.is_awaited():
             break
-    if any(map(_have_relations, by_kind(party.members))) or not aims.has_room_anywhere():
+    if any(map(have_relations, by_kind(party.members))) or not aims.has_room_anywhere():
         with aims.taking(None):
             if refusal := _place(books, trial, party):
                 return refusal
@@ -91,14 +73,13 @@ def _place_close(books: Books, trial: Trial, party: Party) -> Refusal | None:
 
 
 def _place(books: Books, trial: Trial, party: Party) -> Refusal | None:
-    kinds = _kinds(books.cluster, party.members)
+    kinds = kinds_of(books.cluster, party.members)
     refusal: Refusal | None
     if short := next((kind for kind in kinds if 0 < kind.slots < len(kind.pods)), None):
         refusal = Refusal(
             Reason.UNSCHEDULABLE,
             f"The nodes have room for {short.slots} of the {len(short.pods)} pods "
             f"like {short.pods[0].pod.metadata.name}.",
-            gist=(party.name, len(short.pods)),
             eviction_could_help=True,
             new_node_could_help=True,
             waits_for_room=True,
@@ -107,11 +88,14 @@ def _place(books: Books, trial: Trial, party: Party) -> Refusal | None:
     elif not (refusal := _pack(books, trial, kinds)):
         return None
     could_fit = all(
-        _slots(books.cluster, kind.pods, kind.suitable, emptied=True) >= len(kind.pods)
+        slots_for(books.cluster, kind.pods, kind.suitable, emptied=True) >= len(kind.pods)
         for kind in kinds
     )
+    # Whether the nodes have room for some members or for none is no news.
+    lacks_room = refusal.reason is Reason.UNSCHEDULABLE and refusal.eviction_could_help
     return replace(
         refusal,
+        gist=(party.name, len(party.members)) if lacks_room else refusal.gist,
         message=f"{needs(party.name, len(party.members))}. {refusal.message}",
         eviction_could_help=refusal.eviction_could_help and could_fit,
         # Room that is of no use to a member tied to its node may draw another away from there.
@@ -127,54 +111,7 @@ def over_quota(books: Books, party: Party) -> Refusal | None:
     return books.ledger.over_quota(party.members[-1], party.demand, f"gang {party.name}")
 
 
-def hardest_first(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[TrackedPod]:
-    return [pod for kind in _kinds(cluster, pods) for pod in kind.pods]
-
-
-def _kinds(cluster: Cluster, pods: Sequence[TrackedPod]) -> list[_Kind]:
-    """Those with the fewest slots come first, and those that want company last."""
-    kinds = []
-    for alike in by_kind(pods):
-        shape, suitable = alike[0].shape, suitable_nodes(cluster, alike[0])
-        slots = 0 if shape.flaw else _slots(cluster, alike, suitable)
-        kinds.append(_Kind(alike, suitable, slots))
-    return sorted(kinds, key=_hardness)
-
-
-def _hardness(kind: _Kind) -> tuple[bool, int]:
-    return bool(kind.pods[0].shape.terms.near), kind.slots
-
-
-def _split_by_volumes(cluster: Cluster, kind: _Kind) -> Iterator[_Kind]:
-    """Pods of one shape differ in the nodes that their volumes allow."""
-    by_nodes: dict[bytes, list[TrackedPod]] = {}
-    for pod in kind.pods:
-        allowed = curable_nodes(cluster, pod, _VOLUME_FILTERS) if pod.storage else kind.suitable
-        by_nodes.setdefault((allowed & kind.suitable).tobytes(), []).append(pod)
-    for nodes, pods in by_nodes.items():
-        suitable = np.frombuffer(nodes, np.bool_)
-        yield _Kind(pods, suitable, _slots(cluster, pods, suitable))
-
-
-def _slots(cluster: Cluster, alike: list[TrackedPod], among: Mask, *, emptied: bool = False) -> int:
-    most = device_slots(cluster, alike, emptied=emptied)
-    return room_for(cluster.table, alike[0].shape.request, among, emptied=emptied, most=most)
-
-
-def room_for(
-    table: NodeTable,
-    request: Amounts,
-    among: Mask,
-    *,
-    emptied: bool = False,
-    most: NDArray[np.int64] | int = 2**32,
-) -> int:
-    room = table.allocatable if emptied else table.free
-    each = np.minimum.reduce([room(name) // min(n, 2**62) for name, n in request.items()])
-    return int(np.minimum(each, most)[among].sum())
-
-
-def _pack(books: Books, trial: Trial, kinds: list[_Kind]) -> Refusal | None:
+def _pack(books: Books, trial: Trial, kinds: list[Kind]) -> Refusal | None:
     mark, untried = trial.mark(), books.cluster.table.present.copy()
     failure = _greedily(books, trial, kinds, None)
     if failure is None:
@@ -184,8 +121,8 @@ def _pack(books: Books, trial: Trial, kinds: list[_Kind]) -> Refusal | None:
         return refusal
     if any(pod.storage for kind in kinds for pod in kind.pods):
         trial.undo(mark)
-        split = [each for kind in kinds for each in _split_by_volumes(books.cluster, kind)]
-        kinds = sorted(split, key=_hardness)
+        split = [each for kind in kinds for each in split_by_volumes(books.cluster, kind)]
+        kinds = sorted(split, key=hardness)
         if (failure := _greedily(books, trial, kinds, None)) is None:
             return None
         stuck = failure[0]
@@ -210,8 +147,8 @@ def _wants_company(pod: TrackedPod) -> bool:
 
 
 def _greedily(
-    books: Books, trial: Trial, kinds: list[_Kind], first_within: Mask | None
-) -> tuple[_Kind, Refusal] | None:
+    books: Books, trial: Trial, kinds: list[Kind], first_within: Mask | None
+) -> tuple[Kind, Refusal] | None:
     for kind in kinds:
         for pod in kind.pods:
             answer = books.ledger.over_quota(pod) or choose_node(books, pod, first_within)
@@ -222,7 +159,7 @@ def _greedily(
     return None
 
 
-def _orders(kinds: list[_Kind], stuck: _Kind) -> Iterator[list[_Kind]]:
+def _orders(kinds: list[Kind], stuck: Kind) -> Iterator[list[Kind]]:
     others = [kind for kind in kinds if kind is not stuck]
     if others:
         yield kinds
@@ -232,7 +169,7 @@ def _orders(kinds: list[_Kind], stuck: _Kind) -> Iterator[list[_Kind]]:
             yield [*others, stuck]
 
 
-def _search(books: Books, trial: Trial, kinds: list[_Kind]) -> bool:
+def _search(books: Books, trial: Trial, kinds: list[Kind]) -> bool:
     """Depth first. A node that failed one member is not offered to its twins further down."""
     table = books.cluster.table
     members = [(pod, kind) for kind in kinds for pod in kind.pods]

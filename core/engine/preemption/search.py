@@ -12,7 +12,7 @@ from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node, fits_beside
 from core.engine.gangs.aims import Aims
 from core.engine.gangs.gang import Gang
-from core.engine.gangs.packing import hardest_first
+from core.engine.gangs.kinds import hardest_first
 from core.engine.preemption.laws import Scope
 from core.engine.preemption.residents import likeliest, prospects, stuck_under
 from core.engine.preemption.survey import Cost, Survey
