@@ -11,7 +11,6 @@ from collections import deque
 from itertools import cycle
 from pathlib import Path
 
-import msgspec
 import uvloop
 
 from core.model import keys
@@ -19,6 +18,7 @@ from core.model.devices import FINALIZER
 from core.model.gangs import gang_spec
 from core.model.placeholders import Pause, placeholder
 from core.model.pods import Pod
+from tests.bench import wire
 from tests.bench.client import Client
 from tests.bench.objects import node_name
 
@@ -29,34 +29,16 @@ DEVICES_API = "/apis/resource.k8s.io/v1"
 MARK = {"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}}
 
 
-class Metadata(msgspec.Struct, rename="camel"):
-    resource_version: str
-    name: str = ""
-    namespace: str = ""
-    uid: str = ""
+class Seen:
+    """A pod or a claim."""
+
+    def __init__(self, message):
+        meta = message.metadata
+        self.name, self.namespace = meta.name.decode(), meta.namespace.decode()
+        self.uid, self.node_name = meta.uid.decode(), message.spec.node_name.decode()
 
     def path(self, plural="pods", api="/api/v1"):
         return f"{api}/namespaces/{self.namespace}/{plural}/{self.name}"
-
-
-class Spec(msgspec.Struct, rename="camel"):
-    node_name: str = ""
-    volume_name: str = ""
-
-
-class PodOrClaim(msgspec.Struct):
-    metadata: Metadata
-    spec: Spec
-
-
-class Listing(msgspec.Struct):
-    metadata: Metadata
-    items: list[PodOrClaim]
-
-
-class Change(msgspec.Struct):
-    type: str
-    object: PodOrClaim
 
 
 class Binder:
@@ -75,10 +57,10 @@ class Binder:
         return [self.follow("pods", UNFINISHED, self.hear_pod), *map(self.send, lanes)]
 
     def hear_pod(self, kind, pod):
-        if kind == "ADDED" and not pod.spec.node_name:
-            self.place(pod.metadata)
-        elif kind == "DELETED":
-            self.unblock(pod.metadata.path())
+        if kind == b"ADDED" and not pod.spec.node_name:
+            self.place(Seen(pod))
+        elif kind == b"DELETED":
+            self.unblock(Seen(pod).path())
 
     def place(self, pod):
         self.binds.put_nowait(binding(pod, next(self.nodes)))
@@ -94,19 +76,17 @@ class Binder:
 
     async def follow(self, resource, query, hear, api="/api/v1"):
         path = f"{api}/{resource}"
-        listing = await self.client.get(path, into=Listing, **query)
+        listing = wire.listing(await self.client.send("GET", path, None, query, wire.PROTOBUF))
         for item in sorted(listing.items, key=lambda each: not each.spec.node_name):
-            hear("ADDED", item)
-        version = listing.metadata.resource_version
-        decoder = msgspec.json.Decoder(Change)
+            hear(b"ADDED", item)
+        version = listing.metadata.version
         while True:
-            async with self.client.watch(path, {**query, "resourceVersion": version}) as stream:
-                rest = b""
-                async for chunk in stream.iter_any():
-                    lines, _, rest = (rest + chunk).rpartition(b"\n")
-                    for change in decoder.decode_lines(lines):
-                        version = change.object.metadata.resource_version
-                        hear(change.type, change.object)
+            resumed = {**query, "resourceVersion": version.decode()}
+            async with self.client.watch(path, resumed, wire.PROTOBUF) as stream:
+                async for frame in wire.frames(stream):
+                    kind, item = wire.change(frame)
+                    version = item.metadata.version
+                    hear(kind, item)
 
 
 class Provisioner(Binder):
@@ -123,7 +103,7 @@ class Provisioner(Binder):
 
     def hear_claim(self, kind, claim):
         if claim.spec.volume_name:
-            self.unblock(claim.metadata.path("persistentvolumeclaims"))
+            self.unblock(Seen(claim).path("persistentvolumeclaims"))
 
 
 class Allocator(Binder):
@@ -159,14 +139,14 @@ class Preemptor(Binder):
         self.victims = deque()
 
     def hear_pod(self, kind, pod):
-        if kind == "ADDED" and pod.spec.node_name:
+        if kind == b"ADDED" and pod.spec.node_name:
             self.victims.append(pod)
         super().hear_pod(kind, pod)
 
     def place(self, pod):
-        victim = self.victims.pop()
-        path = victim.metadata.path()
-        self.blocked[path] = binding(pod, victim.spec.node_name)
+        victim = Seen(self.victims.pop())
+        path = victim.path()
+        self.blocked[path] = binding(pod, victim.node_name)
         self.others.put_nowait([("PATCH", f"{path}/status", MARK), ("DELETE", path)])
 
 

@@ -39,9 +39,9 @@ class Client:
     async def __aexit__(self, *_):
         await self._session.close()
 
-    async def send(self, method, path, body=None, query=None):
+    async def send(self, method, path, body=None, query=None, headers=None):
         data = body and msgspec.json.encode(body)
-        headers = MERGE_PATCH if method == "PATCH" else None
+        headers = MERGE_PATCH if method == "PATCH" else headers
         while True:
             async with self._session.request(
                 method, path, data=data, params=query, headers=headers

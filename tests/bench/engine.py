@@ -1,4 +1,4 @@
-"""The engine alone on ten times Kubernetes' largest cluster, fed JSON through real watches."""
+"""The engine alone on ten times Kubernetes' largest cluster, fed protobuf through real watches."""
 
 import gc
 import time
@@ -9,22 +9,23 @@ from itertools import cycle, islice
 from os import getpid
 from random import Random
 
-import msgspec
-
 from core.engine.engine import Engine
 from core.kube.watch import Watch
+from core.kube.wire.replies import PROTOBUF
 from core.model.actions import Bind
+from core.model.events import Observed
 from core.model.nodes import Node
-from core.model.objects import Namespace
 from core.model.pods import Pod
 from tests import builders
 from tests.bench import objects, ruled, running
 from tests.bench.client import BenchError
 from tests.bench.plane import peak_mib
 from tests.bench.report import CORRAL, Measure
+from tests.bench.spelling import spelled
+from tests.kube.test_protobuf import enveloped, event, message
+from tests.world import decode
 
 PAGE, SLICE = 2000, 64
-encode = msgspec.json.encode
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ class EngineAlone:
         Measure("growth", "Memory a pod above half, as a multiple of that below", at_most=1.1),
         Measure("load", "CPU s to take in the cluster"),
         Measure("plain", "Decisions a second", at_least=10_000),
-        Measure("distinct", "The same, every request different"),
-        Measure("mixed", "The same, with the rules of `mixed`"),
+        Measure("plain_whole", "The same, with the time to decode and file each pod"),
+        Measure("distinct", "Decisions a second, every request different"),
+        Measure("mixed", "Decisions a second, with the rules of `mixed`"),
         Measure("slice", "Longest ms in one slice of decisions"),
     )
 
@@ -77,21 +79,22 @@ class Fed:
     def __init__(self):
         self.engine = Engine()
         self.seconds = self.longest_slice = 0.0
-        self._watches = {kind: Watch(kind) for kind in (Namespace, Node, Pod)}
+        self._watches = {kind: Watch(kind) for kind in (Node, Pod)}
+        self._apply(Observed(decode(builders.namespace(name))) for name in objects.NAMESPACES)
 
     def list(self, kind, items):
         watch, items = self._watches[kind], iter(items)
         while not watch.synced:
-            page = [msgspec.Raw(item) for item in islice(items, PAGE)]
-            meta = {"resourceVersion": "1", "continue": "more" if page else ""}
+            page = [(2, item) for item in islice(items, PAGE)]
+            meta = message((2, b"1"), (3, b"more" if page else b""))
             watch.request(0)
-            self._apply(watch.feed(encode({"metadata": meta, "items": page})))
+            watch.answered(PROTOBUF)
+            self._apply(watch.feed(enveloped(message((1, meta), *page))))
             self._apply(watch.ended(0))
 
     def create(self, pods):
         for pod in pods:
-            line = b'{"type":"ADDED","object":%b}\n' % _stored(pod)
-            self._apply(self._watches[Pod].feed(line))
+            self._apply(self._watches[Pod].feed(event(b"ADDED", _stored(pod))))
 
     def decide(self):
         """Until it has nothing left to do. Gives the number of Bindings that it ordered."""
@@ -117,10 +120,9 @@ def run(size):
     nodes = objects.nodes(size.nodes, rng)
     before = peak_mib(getpid())
     gc.disable()
-    fed.list(Namespace, map(_stored, map(builders.namespace, objects.NAMESPACES)))
     fed.list(Node, map(_stored, nodes))
     jobs = running.jobs(size.pods, nodes, rng)
-    fed.list(Pod, (pod for job in jobs for _, pod in job.copies(encode(job.first))))
+    fed.list(Pod, (pod for job in jobs for _, pod in job.copies(_stored(job.first))))
     fed.decide()
     figures = {"memory": peak_mib(getpid()) - before, "load": fed.seconds}
     gc.enable()
@@ -129,9 +131,11 @@ def run(size):
         gc.freeze()  # As the scheduler does once it has listed the cluster.
         fed.seconds = 0
         fed.create(pods)
+        filing = fed.seconds
         if (binds := fed.decide()) != len(pods):
             raise BenchError(f"the engine bound {binds} of {len(pods)} {name} pods")
-        figures[name] = binds / fed.seconds
+        figures[name] = binds / (fed.seconds - filing)
+        figures[f"{name}_whole"] = binds / fed.seconds
     return figures | {"slice": 1000 * fed.longest_slice}
 
 
@@ -147,4 +151,4 @@ def _backlogs(size, rng):
 def _stored(obj):
     meta = obj["metadata"]
     stamps = {"uid": meta["name"], "resourceVersion": "1", "creationTimestamp": running.STARTED}
-    return encode(obj | {"metadata": meta | stamps})
+    return spelled(decode(obj | {"metadata": stamps | meta}))

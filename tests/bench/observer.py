@@ -10,9 +10,9 @@ import time
 from contextlib import asynccontextmanager
 
 from tests.bench.client import BenchError
+from tests.bench.wire import PROTOBUF, change, frames
 
 STALL_SECONDS = 120
-PROTOBUF = {"Accept": "application/vnd.kubernetes.protobuf;stream=watch"}
 
 # How a WatchEvent starts: field 1, the length of its type, then the type.
 ADDED, ERROR = b"\n\x05ADDED", b"\n\x05ERROR"
@@ -55,15 +55,10 @@ class Observer:
             query = {"fieldSelector": "spec.nodeName!=", "resourceVersion": self._version}
             event = None
             async with self._client.watch("/api/v1/pods", query, PROTOBUF) as stream:
-                while True:
-                    try:
-                        size = int.from_bytes(await stream.readexactly(4))
-                        event = await stream.readexactly(size)
-                    except asyncio.IncompleteReadError:
-                        break
+                async for event in frames(stream):
                     self._note(event)
             if event:
-                self._version = _resource_version(event)
+                self._version = change(event)[1].metadata.version.decode()
 
     def _note(self, event):
         if event.startswith(ERROR):
@@ -100,24 +95,3 @@ async def first_change(client, path):
             yield hearing
         finally:
             hearing.cancel()
-
-
-def _resource_version(event):
-    envelope = _field(_field(event, 2), 1).removeprefix(b"k8s\0")
-    metadata = _field(_field(envelope, 2), 1)
-    return _field(metadata, 6).decode()
-
-
-def _field(message, number):
-    """A protobuf field. It and all before it must be length-delimited and numbered below 16."""
-    data = iter(message)
-    for tag in data:
-        size = 0
-        for place, byte in enumerate(data):
-            size |= (byte & 0x7F) << (7 * place)
-            if byte < 0x80:
-                break
-        value = bytes(next(data) for _ in range(size))
-        if tag >> 3 == number:
-            return value
-    raise BenchError(f"a watch event has no field {number}")

@@ -5,9 +5,12 @@ from unittest.mock import Mock
 import msgspec
 import pytest
 
-from tests.bench import engine, objects, running, validator
+from tests.bench import engine, objects, ruled, running, validator
 from tests.bench.churn import GRACE_SECONDS, bound_too_late
 from tests.bench.large import lease_figures
+from tests.bench.spelling import spelled
+from tests.kube.test_protobuf import watching
+from tests.world import decode
 
 
 def test_running_pods_fit_their_nodes_and_each_copy_is_a_pod_of_its_own():
@@ -29,6 +32,14 @@ def test_running_pods_fit_their_nodes_and_each_copy_is_a_pod_of_its_own():
         assert len(set(map(read, copies))) == 900
     placed = Counter(pod["spec"]["nodeName"] for job in jobs for pod in job.placed())
     assert placed == Counter(pod["spec"]["nodeName"] for pod in copies)
+
+
+def test_the_engine_is_fed_the_pod_that_was_meant():
+    rng = Random(3)
+    (job,) = running.jobs(1, objects.nodes(1, rng), rng)
+    ruled.every_rule([job.first], rng)
+    pod = decode(job.first)
+    assert watching(spelled(pod))[1] == [pod]
 
 
 def test_the_engine_workload_binds_each_kind_of_backlog(monkeypatch):
