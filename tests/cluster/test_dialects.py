@@ -8,7 +8,7 @@ from core.sandbox.waiting import wait_for
 from tests.builders import metadata, node, pod
 from tests.cluster.audit import count_requests
 from tests.cluster.definitions import create, definitions_to_install, undefine
-from tests.cluster.surfaces import corral, get, wait_until_it_says
+from tests.cluster.surfaces import corral, get, wait_until_bound, wait_until_it_says
 from tests.cluster.test_gangs import submit, wait_until
 from tests.cluster.test_queues import capped, put_in_force
 from tests.gangs.groups import PLUGINS, VOLCANO, group_member, group_members, pod_group
@@ -109,3 +109,19 @@ def test_one_annotation_makes_a_job_a_gang_and_another_keeps_it_in_a_rack(cluste
     )
     pods = sorted(cluster.api.list("Pod", work), key=lambda p: p["metadata"]["creationTimestamp"])
     assert {each["spec"]["nodeName"] for each in pods[:3]} == {"b0", "b1", "b2"}
+
+
+def test_a_volcano_group_s_last_stage_runs_on_the_successes_before_it(cluster, namespace, define):
+    work = namespace()
+    cluster.add_node(node("n"))
+    define(VOLCANO)
+    create(cluster, pod_group("x", 2, namespace=work))
+    submit(cluster, group_members("x", 2, namespace=work))
+    running = {"fieldSelector": "status.phase=Running"}
+    wait_for(lambda: len(cluster.api.list("Pod", work, **running)) == 2, "the first stage to run")
+    for name in ("x-0", "x-1"):
+        cluster.api.patch("Pod", name, {"status": {"phase": "Succeeded"}}, work, "status")
+    cluster.scheduler.stop()
+    cluster.start_scheduler()
+    submit(cluster, [group_member("x-report", namespace=work)])
+    assert wait_until_bound(cluster, "x-report", work) == "n"

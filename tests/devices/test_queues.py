@@ -21,6 +21,7 @@ from tests.devices.objects import (
     submit,
     using,
 )
+from tests.devices.test_newer_fields import rule
 from tests.gangs.jobs import gang, pass_time
 from tests.preemption.scenes import annotated, loose, nominee, queue
 from tests.queues.trees import configure, member, turns
@@ -203,3 +204,29 @@ def test_a_snapshot_keeps_what_is_taken_and_no_parameters_and_plays_out_a_preemp
     cluster.run(120)
     assert cluster.all(Pod)["default/a-0"].spec.node_name
     assert len(cluster.all(Pod)) == len(world.pods()) - 2
+
+
+def test_a_pod_without_devices_ends_without_waking_those_that_lack_only_devices(world):
+    machines(world, "x", count=1)
+    submit(world, "user")
+    world.add(loose("plain", ""))
+    submit(world, "waiter")
+    assert world.reason("waiter") == "Unschedulable"
+    tries = world.engine.witness.stopwatch.attempts.counts
+    before = sum(tries)
+    world.delete("plain")
+    world.settle()
+    assert sum(tries) == before
+    world.delete("user")
+    free_claims(world)
+    assert world.node_of("waiter") == "x"
+
+
+def test_a_claim_for_all_is_counted_again_when_a_rule_s_taint_goes(world):
+    configure(world, queue("a", most={GPUS: 3}))
+    machines(world, "x")
+    world.add(rule(deviceSelector={}))
+    claim_each(world, "p", 1, "root.a", option("All"))
+    assert world.node_of("p-0") is None
+    world.delete("rule", "DeviceTaintRule")
+    assert (world.node_of("p-0"), world.reason("p-0")) == (None, "QuotaExceeded")

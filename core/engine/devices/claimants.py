@@ -16,7 +16,6 @@ from core.model.devices import (
     DeviceClass,
     ExactRequest,
     ResourceClaim,
-    ResourceSlice,
     claim_uses,
 )
 from core.model.errors import InvalidInput
@@ -28,6 +27,7 @@ from core.placement.devices.allocations import Allocations
 from core.placement.devices.asks import criteria_of, likeness
 from core.placement.devices.claims import claims_of
 from core.placement.devices.inventory import TOTAL, Inventory
+from core.placement.devices.slots import SUPPLY
 
 
 class Claimants:
@@ -81,7 +81,7 @@ class Claimants:
     def changed(self, kind: type[ApiObject], key: str) -> None:
         if kind is ResourceClaim and key in self._users:
             self._stale[key] = None
-        self._has_new_devices |= kind is ResourceSlice or kind is DeviceClass
+        self._has_new_devices |= kind in SUPPLY
 
     def review(self) -> list[TrackedPod]:
         """The pods that must be filed again."""

@@ -8,6 +8,7 @@ is the work of Kubernetes' own claim controller.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from core.engine.devices.writes import ClaimWrites
@@ -15,11 +16,14 @@ from core.engine.timers import backoff_seconds
 from core.engine.workbench import Workbench
 from core.model.devices import ResourceClaim
 from core.model.multimap import Multimap
+from core.model.nodes import Node
 from core.model.objects import ApiObject
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
+from core.placement.choice import suitable_nodes
 from core.placement.devices.allocations import Allocations
 from core.placement.devices.claims import claims_of, waiting_for
+from core.placement.filters import devices
 from core.placement.matching import nodes_matching
 
 # Most claims are made within this time, and their pods are spared a condition and an Event.
@@ -98,7 +102,20 @@ class DeviceWaits:
                 self._pursue(use.key)
                 if is_idle:
                     refusal = waiting_for(use, "is being freed, since the pod cannot start with it")
-        return refusal
+        return refusal if pod.party else self._narrowed(pod, refusal)
+
+    def _narrowed(self, pod: TrackedPod, refusal: Refusal) -> Refusal:
+        """While no node that suits the pod has devices for it, other room is no news."""
+        vetoes = devices.check(self._cluster, pod) if refusal.waits_for_room else ()
+        if not vetoes or isinstance(vetoes, Refusal):
+            return refusal
+        nodes, topics = suitable_nodes(self._cluster, pod), {Node, *refusal.topics}
+        for veto in vetoes:
+            nodes &= veto.allowed
+            topics.update(veto.topics)
+        if nodes.any():
+            return refusal
+        return replace(refusal, waits_for_room=False, topics=frozenset(topics))
 
     def pod_changed(self, pod: TrackedPod, *, is_ours_to_place: bool) -> None:
         if pod.pod.spec.node_name:
