@@ -259,13 +259,14 @@ def test_a_search_that_would_never_end_is_given_up(world):
     assert "too many ways" in world.says("p")[1]
 
 
-@pytest.mark.parametrize(("requests", "devices"), [(1, 10), (10, 1)])
+@pytest.mark.parametrize(("requests", "devices"), [(1, 16), (16, 1)])
 def test_selectors_that_cost_too_much_together_are_refused(world, requests, devices):
     machines(world, a=[device(f"d{number}", number=number) for number in range(devices)])
     many = str(list(range(100)))
-    slow = [f"{many}.all(a, {many}.exists(b, {attribute('number')} != {-n}))" for n in range(10)]
+    tests = [" && ".join([f"{attribute('number')} != {-n}"] * 4) for n in range(1, 17)]
+    slow = [f"{many}.all(a, {many}.exists(b, {each}))" for each in tests]
     submit(world, "p", *(option(1, each) for each in slow[:requests]))
-    assert "cost too much" in world.says("p")[1]
+    assert "cost too much to run on all" in world.says("p")[1]
 
 
 def test_a_container_cannot_ask_for_a_class_as_a_resource(world):

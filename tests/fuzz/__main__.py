@@ -2,6 +2,7 @@
 
 import argparse
 
+from tests.fuzz.selectors import fuzz_selectors
 from tests.fuzz.targets import TARGETS, fuzz
 
 parser = argparse.ArgumentParser(prog="python -m tests.fuzz")
@@ -11,3 +12,4 @@ options = parser.parse_args()
 for name in TARGETS:
     outcomes = fuzz(name, options.count, options.seed)
     print(f"{name}: {outcomes['values']} values, {outcomes['errors']} errors", flush=True)
+print(f"device selectors: {dict(fuzz_selectors(options.count, options.seed))}")

@@ -14,6 +14,7 @@ from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 from core.model.devices import Attribute, Device
 from core.model.errors import InvalidInput, quoted
 from core.model.quantity import parse_millis
+from core.placement.devices.vetting import vet
 
 _NUMBER = r"(?:0|[1-9][0-9]{0,18})"
 _WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
@@ -22,31 +23,25 @@ _DOMAIN = re.compile(r"""["']([a-z0-9.-]{1,63})["']""")
 _TEXT_OR_LOOKUP = re.compile(
     r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\b(device\s*\.\s*(?:attributes|capacity))(?=\s*\[)"""
 )
-# It can make a string that is not UTF-8, on which the library crashes the process.
-_FORMAT = re.compile(r"\bformat(?:\s|//[^\n]*\n)*\(")
-_UNDECLARED = re.compile(r"undeclared reference to '([^']*)'")
 _DECORATION = re.compile(r"^(?:[A-Z_]+: |<input>:\S+ )*| \[[A-Z_]+\]$")
 _MESSAGE_CHARACTERS = 200
 
 
 class Program:
-    """Raises `InvalidInput` for an expression that it cannot compile."""
+    """Raises `InvalidInput` for an expression that it cannot compile, or may not run."""
 
     def __init__(self, expression: str) -> None:
-        if _FORMAT.search(expression):
-            raise InvalidInput(f"a selector uses {quoted('format')}, which Corral lacks")
         # To Kubernetes, looking up an unknown domain gives an empty map, yet `in` does not find it.
         # So lookups go to a second map, which has every domain that the expression spells out.
         self._domains = _DOMAIN.findall(expression)
         text = _TEXT_OR_LOOKUP.sub(lambda found: found[0] + "OrEmpty" * bool(found[1]), expression)
         try:
-            self._compiled = _ENVIRONMENT.compile(text)
-        except RuntimeError as error:
-            if unknown := _UNDECLARED.search(str(error)):
-                raise InvalidInput(
-                    f"a selector uses {quoted(unknown[1])}, which Corral lacks"
-                ) from error
+            # The API server has checked the types, which can take exponential time.
+            self._compiled = _ENVIRONMENT.compile(text, disable_check=True)
+            parsed = self._compiled.serialize()
+        except (RuntimeError, ValueError) as error:
             raise InvalidInput(f"a selector cannot be compiled: {_plain(error)}") from error
+        self.costs = vet(parsed, set(_FUNCTIONS), len(self._domains))
 
     def run(self, driver: str, device: Device) -> bool | str:
         """A string says why there is no answer."""
@@ -144,29 +139,31 @@ def _accepts(parse: Callable[[str], bytes]) -> Callable[[str], bool]:
     return test
 
 
+_TEXT, _OURS, _INT, _BOOL = cel.Type.STRING, cel.Type.BYTES, cel.Type.INT, cel.Type.BOOL
+_ONE, _TWO = [[_OURS]], [[_OURS, _OURS]]
+_FUNCTIONS: dict[str, tuple[Callable[..., object], list[list[cel.Type]], cel.Type]] = {
+    "quantity": (_quantity, [[_TEXT]], _OURS),
+    "isQuantity": (_accepts(_quantity), [[_TEXT]], _BOOL),
+    "semver": (_version, [[_TEXT]], _OURS),
+    "isSemver": (_accepts(_version), [[_TEXT]], _BOOL),
+    "compareTo": (_compare, _TWO, _INT),
+    "isGreaterThan": (lambda a, b: _compare(a, b) > 0, _TWO, _BOOL),
+    "isLessThan": (lambda a, b: _compare(a, b) < 0, _TWO, _BOOL),
+    "add": (_sum(+1), [*_TWO, [_OURS, _INT]], _OURS),
+    "sub": (_sum(-1), [*_TWO, [_OURS, _INT]], _OURS),
+    "isInteger": (_is_integer, _ONE, _BOOL),
+    "asInteger": (_as_integer, _ONE, _INT),
+    "asApproximateFloat": (lambda a: _millis(a) / 1000, _ONE, cel.Type.DOUBLE),
+    "major": (lambda a: _precedence(a)[0], _ONE, _INT),
+    "minor": (lambda a: _precedence(a)[1], _ONE, _INT),
+    "patch": (lambda a: _precedence(a)[2], _ONE, _INT),
+}
+
+
 def _functions() -> Iterator[cel.FunctionDecl]:
-    text, ours, number, truth = cel.Type.STRING, cel.Type.BYTES, cel.Type.INT, cel.Type.BOOL
-    one, two = [[ours]], [[ours, ours]]
-    table: dict[str, tuple[Callable[..., object], list[list[cel.Type]], cel.Type]] = {
-        "quantity": (_quantity, [[text]], ours),
-        "isQuantity": (_accepts(_quantity), [[text]], truth),
-        "semver": (_version, [[text]], ours),
-        "isSemver": (_accepts(_version), [[text]], truth),
-        "compareTo": (_compare, two, number),
-        "isGreaterThan": (lambda a, b: _compare(a, b) > 0, two, truth),
-        "isLessThan": (lambda a, b: _compare(a, b) < 0, two, truth),
-        "add": (_sum(+1), [*two, [ours, number]], ours),
-        "sub": (_sum(-1), [*two, [ours, number]], ours),
-        "isInteger": (_is_integer, one, truth),
-        "asInteger": (_as_integer, one, number),
-        "asApproximateFloat": (lambda a: _millis(a) / 1000, one, cel.Type.DOUBLE),
-        "major": (lambda a: _precedence(a)[0], one, number),
-        "minor": (lambda a: _precedence(a)[1], one, number),
-        "patch": (lambda a: _precedence(a)[2], one, number),
-    }
-    for name, (function, signatures, result) in table.items():
+    for name, (function, signatures, result) in _FUNCTIONS.items():
         overloads = [
-            cel.Overload(f"{name}_{place}", result, given, given[0] == ours, function)
+            cel.Overload(f"{name}_{place}", result, given, given[0] == _OURS, function)
             for place, given in enumerate(signatures)
         ]
         yield cel.FunctionDecl(name, overloads)

@@ -82,7 +82,7 @@ class Match:
     """The devices that meet some criteria. `Inventory.match` brings it up to date."""
 
     def __init__(
-        self, selectors: list[Selector], tolerations: tuple[DeviceToleration, ...]
+        self, selectors: Iterable[Selector], tolerations: tuple[DeviceToleration, ...]
     ) -> None:
         self.offers: dict[Site, list[Offer]] = {}
         # Why a selector failed on a device there, or one that passed cannot be given out.
@@ -96,14 +96,18 @@ class Match:
         self.stale: dict[Site, None] = {}
         # On its selectors, when it last read devices.
         self.spent = 0
-        self._selectors = selectors
+        self._selectors: list[Selector] = []
+        for selector in selectors:
+            self._selectors.append(selector)
+            self._spend(selector.cost_of_reading)
+        self._spent_at_first = self.spent
         self._tolerations = tolerations
 
     def refresh(self, sites: int, taken: Counter[DeviceId]) -> None:
         if (known := self.counts.shape[1]) < sites:
             self.counts = np.array([widened(each, max(sites, known * 2)) for each in self.counts])
         if self.unread:
-            self.spent = 0
+            self.spent = self._spent_at_first
             for site in self.unread:
                 self._read(site)
             self.stale |= self.unread
@@ -113,15 +117,18 @@ class Match:
             self.counts[FREE, site.number], self.counts[STAMP, site.number] = free, site.stamp
         self.stale.clear()
 
+    def _spend(self, cost: int) -> None:
+        self.spent += cost
+        if self.spent > BUDGET:
+            raise InvalidInput(TOO_COSTLY)
+
     def _read(self, site: Site) -> None:
         offers, fault, failed, is_tainted = [], "", False, False
         for offer in (offer for pool in site.pools.values() for offer in pool or ()):
             for selector in self._selectors:
                 before, answer = selector.spent, selector.accepts(offer.id[0], offer.device)
                 if selector.spent != before:
-                    self.spent += selector.spent - before
-                    if self.spent > BUDGET:
-                        raise InvalidInput(TOO_COSTLY)
+                    self._spend(selector.spent - before)
                 if isinstance(answer, str):
                     fault, failed = f"a selector fails on a device: {answer}", True
                 if answer is not True:
@@ -203,7 +210,7 @@ class Inventory(Index):
             if match is None:
                 if len(self._matches) >= _KEPT_MATCHES:
                     del self._matches[next(iter(self._matches))]
-                match = Match(list(map(self._selector, criteria.expressions)), criteria.tolerations)
+                match = Match(map(self._selector, criteria.expressions), criteria.tolerations)
                 match.unread = dict.fromkeys(self._sites.values())
             if isinstance(match, Match):
                 match.refresh(self._size, self.taken)

@@ -1,7 +1,7 @@
 """One CEL expression, with its answers remembered and its cost counted.
 
 Devices that agree in all that an expression reads get one answer, so the usual selector is run a
-few times for a whole cluster. The API server bounds the cost of one run, and callers the sum.
+few times for a whole cluster. `vetting` bounds the cost of one run, and callers the sum.
 """
 
 import re
@@ -10,16 +10,12 @@ from collections.abc import Hashable
 from core.model.devices import Device
 from core.model.errors import InvalidInput
 
-# In characters of expression run. It is about a second's work.
+# In the units of `vetting`. It is about a second's work.
 BUDGET = 2**25
 TOO_COSTLY = "its selectors cost too much to run on all the cluster's devices"
 
 _MOST_CHARACTERS = 10 * 1024
 _MOST_ANSWERS = 2**16
-_TYPICAL_LOOP = 8
-# The library ends a run after this many turns of all its loops together.
-_MOST_TURNS = 10_000
-_LOOP = re.compile(r"\.\s*(?:all|exists|exists_one|map|filter|replace|split)\s*\(")
 _PLAIN_READ = re.compile(
     r"""\bdevice\.(?:driver|(attributes|capacity)\[["']([a-z0-9.-]+)["']\]\.\??(\w+))\b(?!\s*\()"""
 )
@@ -36,8 +32,8 @@ class Selector:
             raise InvalidInput("a selector is not a CEL expression of at most 10 KiB")
         self._program = Program(expression)
         self._answers: dict[Hashable, bool | str] = {}
-        turns = max(_TYPICAL_LOOP, expression.count(",")) ** len(_LOOP.findall(expression))
-        self._cost = len(expression) * min(turns * 2 ** expression.count("bind"), _MOST_TURNS)
+        self.cost_of_reading, cost_of_a_run = self._program.costs
+        self._cost = len(expression) + cost_of_a_run
         # By all its runs so far.
         self.spent = 0
         # The attributes and capacities that it reads, or `None` if that is not plain to see.
