@@ -60,6 +60,7 @@ class Reservations:
         self._held: list[_Reservation] = []
         self._vain_at = deque([-inf], _VAIN_SEARCHES_A_SECOND)
         self._serial = count()
+        self._moves_checked = 0
 
     def refused(self, line: Line, refusal: Refusal) -> None:
         pod = line.pods.first()
@@ -136,8 +137,10 @@ class Reservations:
 
     def _check(self, reservation: _Reservation) -> None:
         now = self._timers.now
-        # The pods that it keeps waiting may by now wait for another reason.
-        self._books.cluster.news.append(Holds)
+        # The pods that it keeps waiting may by now wait for another reason, if anything moved.
+        if self._moves_checked != self._books.moves:
+            self._moves_checked = self._books.moves
+            self._books.cluster.news.append(Holds)
         if not reservation.is_live or not self._still_suits(reservation):
             self._end(reservation)
             return

@@ -169,3 +169,14 @@ def test_a_gang_may_lose_a_member_and_its_node_just_as_the_hold_is_checked(world
     world.delete(lost, "Node")
     world.now += 30
     assert not any(name.startswith("big") for name in world.bound())
+
+
+def test_a_hold_wakes_nobody_while_nothing_moves(world):
+    run(world, node("n", cpu="2"), loose("a", "root.a"))
+    run(world, loose("big", "root.a", cpu="2", priority=9), loose("small", "root.a"))
+    assert world.reason("small") == "WaitingForTurn"
+    world.advance(30)
+    tries = world.engine.witness.stopwatch.attempts.counts
+    before = sum(tries)
+    world.advance(30)
+    assert sum(tries) == before
