@@ -94,10 +94,11 @@ def _start(stack: ExitStack, console: "Console") -> "Sandbox":
     if not binaries.is_installed():
         with _step(console, "Downloading Kubernetes and etcd (170 MB, first run only)"):
             binaries.ensure_installed()
-    with _step(console, "Starting etcd, the API server and the controller manager"):
+    with _step(console, "Starting etcd, the API server, the controllers and kube-scheduler"):
         box = stack.enter_context(Sandbox())
-    with _step(console, "Applying Corral's manifests"):
-        box.install()
+        box.start_kube_scheduler()
+    with _step(console, "Installing Corral's chart"):
+        box.install_chart()
     with _step(console, "Starting the webhook, the scheduler and the simulated kubelets"):
         box.start_webhook()
         box.start_scheduler()
@@ -123,12 +124,14 @@ def _start_autoscaler(box: "Sandbox", max_nodes: int) -> None:
     from core.sandbox.autoscaler import network_daemonset
     from core.sandbox.nodes import simulated_node
 
-    box.api.create(network_daemonset())
+    # As on a real cluster, so that no queue file can keep a new node from becoming ready.
+    box.api.create(network_daemonset(scheduler_name="default-scheduler"))
     box.start_autoscaler(simulated_node("auto", _NODE_ROOM), max_nodes)
 
 
 def _stay_up(box: "Sandbox", console: "Console") -> None:
     from core.sandbox.binaries import tool
+    from core.sandbox.shipped import manifests_dir
 
     usage = f"""
 The sandbox is ready. In another terminal:
@@ -145,11 +148,14 @@ The sandbox is ready. In another terminal:
 Dashboard: {box.scheduler.url}/
 Metrics:   {box.scheduler.url}/metrics
 Logs:      {box.dir}
+Chart:     {manifests_dir() / "helm"}, with sandboxPort={box.webhook_port}
 Press Ctrl-C to stop the sandbox and remove its files."""
     try:
         console.out(usage)
         while True:
             time.sleep(1)
+            if box.stop_corral_if_uninstalled():
+                console.out("Corral was uninstalled, so its scheduler and webhook are stopped.")
             box.check()
     except KeyboardInterrupt:
         console.print()

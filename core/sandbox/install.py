@@ -1,44 +1,23 @@
-"""Fitting the shipped manifests to a Corral that runs as local processes."""
+"""Whether a Corral that runs as local processes is ready."""
 
 import base64
 import ssl
 from typing import Any
 
 import urllib3
-import yaml
 
 from core.model.keys import SYSTEM_NAMESPACE
 from core.sandbox.api import Api, RequestFailed
-from core.sandbox.shipped import manifests_dir
 
 SCHEDULER = "corral-scheduler"
 WEBHOOK = "corral-webhook"
 
-_CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 _PROBE_POD = {
     "apiVersion": "v1",
     "kind": "Pod",
     "metadata": {"generateName": "probe-", "namespace": "default"},
     "spec": {"schedulerName": "corral", "containers": [{"name": "main", "image": "busybox"}]},
 }
-
-
-def local_manifests(webhook_port: int) -> str:
-    """install.yaml with no pods to run, and with the webhook's Service leading to this machine.
-
-    The API server still checks the webhook's certificate against the Service's real name.
-    """
-    text = (manifests_dir() / "install.yaml").read_bytes()
-    objects = [each for each in yaml.safe_load_all(text) if each]
-    for each in objects:
-        if each["kind"] == "Deployment":
-            each["spec"]["replicas"] = 0
-        elif each["kind"] == "Service" and each["metadata"]["name"] == WEBHOOK:
-            each["spec"] = {"type": "ExternalName", "externalName": "localhost"}
-        elif each["kind"] in _CONFIGURATIONS:
-            for hook in each["webhooks"]:
-                hook["clientConfig"]["service"]["port"] = webhook_port
-    return yaml.safe_dump_all(objects)
 
 
 def is_ready(url: str, **tls: Any) -> bool:

@@ -16,11 +16,12 @@ from core.sandbox.binaries import tool
 from core.sandbox.errors import SandboxError
 from core.sandbox.identity import ADMIN, CONTROLLER_MANAGER, KUBE_SCHEDULER, KUBELETS, Identity
 from core.sandbox.processes import LOOPBACK, Process, free_port, private_folder
+from core.sandbox.shipped import manifests_dir
 
 _TOKEN_SECONDS = 365 * 24 * 3600
 _ROOT_CA = "metadata.name=kube-root-ca.crt"
 # What would lead a child to another cluster, or off loopback, or change what its flags mean.
-_FOREIGN_VARIABLES = ("KUBE", "ETCD_", "CORRAL_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+_FOREIGN_VARIABLES = ("KUBE", "ETCD_", "HELM_", "CORRAL_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
 
 class Sandbox:
@@ -108,8 +109,15 @@ class Sandbox:
 
     def kubectl(self, *args: str | Path, stdin: str | None = None) -> str:
         """Run kubectl as the administrator, and return what it printed."""
+        return self._run("kubectl", args, stdin)
+
+    def helm(self, *args: str | Path) -> str:
+        """Likewise, in Corral's namespace."""
+        return self._run("helm", (*args, f"--namespace={SYSTEM_NAMESPACE}"))
+
+    def _run(self, program: str, args: Sequence[str | Path], stdin: str | None = None) -> str:
         done = subprocess.run(
-            [tool("kubectl"), *args],
+            [tool(program), *args],
             input=stdin or "",
             env=self.env,
             capture_output=True,
@@ -117,7 +125,7 @@ class Sandbox:
             check=False,
         )
         if done.returncode:
-            raise SandboxError(f"kubectl {args[0]} failed: {done.stderr.strip()}")
+            raise SandboxError(f"{program} {args[0]} failed: {done.stderr.strip()}")
         return done.stdout
 
     # Objects
@@ -131,11 +139,21 @@ class Sandbox:
         self._add_default_account(created["metadata"]["name"])
         return created
 
+    def manifests(self) -> str:
+        """install.yaml with no pods to run, and the webhook's Service leading to this machine."""
+        return self.helm("template", *self._release(), "--set=renderNamespace=true")
+
     def install(self) -> None:
-        """Apply the shipped manifests. Corral's two processes are started separately."""
-        manifests = install.local_manifests(self.webhook_port)
-        self.kubectl("apply", "--server-side", "--filename=-", stdin=manifests)
+        """Apply the manifests with kubectl. Corral's two processes are started separately."""
+        self.kubectl("apply", "--server-side", "--filename=-", stdin=self.manifests())
         self._add_default_account(SYSTEM_NAMESPACE)
+
+    def install_chart(self, *flags: str) -> None:
+        """The same as a Helm release, which can then be upgraded and uninstalled."""
+        self.helm("install", *self._release(), "--create-namespace", *flags)
+
+    def _release(self) -> tuple[str | Path, ...]:
+        return "corral", manifests_dir() / "helm", f"--set=sandboxPort={self.webhook_port}"
 
     # Processes
 
@@ -152,6 +170,20 @@ class Sandbox:
         """Raise, with the end of its log, if any process has exited."""
         for process in self.processes:
             process.check()
+
+    def stop_corral_if_uninstalled(self) -> bool:
+        """As a kubelet would, once their Deployments are gone. Says whether it did so now."""
+        names = (install.SCHEDULER, install.WEBHOOK)
+        ours = [each for each in self.processes if each.name in names]
+        try:
+            if not ours or self.api.list("Deployment", SYSTEM_NAMESPACE):
+                return False
+        except RequestFailed:
+            return False
+        for process in ours:
+            process.kill()
+            self.processes.remove(process)
+        return True
 
     def start_etcd(self) -> Process:
         socket = self.dir / control_plane.ETCD_SOCKET
@@ -209,28 +241,25 @@ class Sandbox:
         return process
 
     def start_kubelets(self) -> Process:
-        argv = [*_python("core.sandbox.kubelets.main"), self._kubeconfig_of(KUBELETS)]
-        process = self.spawn("kubelets", argv)
-        process.wait_until(lambda: b"ready\n" in process.log.read_bytes())
-        self.kubelets = process
-        return process
+        kubeconfig = self._kubeconfig_of(KUBELETS)
+        self.kubelets = self._simulate("kubelets", "core.sandbox.kubelets.main", kubeconfig)
+        return self.kubelets
 
     def start_provisioner(self) -> Process:
         """It serves StorageClasses like `provisioner.storage_class`, beside the controllers."""
-        argv = [*_python("core.sandbox.provisioner"), self.kubeconfig]
-        process = self.spawn("provisioner", argv)
-        process.wait_until(lambda: b"ready\n" in process.log.read_bytes())
-        self.provisioner = process
-        return process
+        return self._simulate("provisioner", "core.sandbox.provisioner", self.kubeconfig)
 
     def start_autoscaler(self, template: Json, max_nodes: int) -> Process:
         """It adds copies of the node `template`, named after it, for `Unschedulable` pods."""
         token_file = self.dir / "autoscaler-token"
         token_file.write_text(self.token)
-        argv = [*_python("core.sandbox.autoscaler"), self.url, self.ca, token_file]
-        process = self.spawn("autoscaler", [*argv, json.dumps(template), str(max_nodes)])
+        args = (self.url, self.ca, token_file, json.dumps(template), str(max_nodes))
+        self.autoscaler = self._simulate("autoscaler", "core.sandbox.autoscaler", *args)
+        return self.autoscaler
+
+    def _simulate(self, name: str, module: str, *args: str | Path) -> Process:
+        process = self.spawn(name, [*_python(module), *args])
         process.wait_until(lambda: b"ready\n" in process.log.read_bytes())
-        self.autoscaler = process
         return process
 
     def start_kube_scheduler(self, config: Json | None = None) -> Process:

@@ -16,6 +16,9 @@ settings: {}
 # Also render the Namespace, as install.yaml does. With helm install, use --create-namespace.
 renderNamespace: false
 
+# Set by `corral sandbox`, where Corral runs as local processes: the loopback port of the webhook.
+sandboxPort: 0
+
 # Install a PodGroup resource definition, unless the cluster has one. Uninstalling leaves it.
 podGroups:
   volcano: false

@@ -1,8 +1,6 @@
 """Rotation, repair and restarts of two webhook replicas behind one port, on a real API server."""
 
 import base64
-import re
-import shutil
 import signal
 import ssl
 import subprocess
@@ -127,21 +125,8 @@ class Pair:
         print(f"{len(outcomes)} pods admitted; connections: {dict(self.balancer.connections)}")
 
 
-def local_chart(box):
-    """A copy whose Service leads to the balancer, so that an upgrade has nothing to put back."""
-    chart = shutil.copytree(CHART, box.dir / "chart")
-    for path in chart.glob("templates/*.yaml"):
-        text = path.read_text().replace("port: 443", f"port: {box.webhook_port}")
-        if path.name == "webhook.yaml":
-            service = r"(kind: Service\n.*?\nspec:\n)"
-            alias = r"\1  type: ExternalName\n  externalName: localhost\n"
-            text = re.sub(service, alias, text, count=1, flags=re.DOTALL)
-        path.write_text(text)
-    return chart
-
-
 def upgrade(box, *flags):
-    release = ["corral", box.dir / "chart", "--namespace=corral"]
+    release = ["corral", CHART, "--namespace=corral", f"--set=sandboxPort={box.webhook_port}"]
     helm("upgrade", "--install", *release, *flags, kubeconfig=box.kubeconfig)
 
 
@@ -150,7 +135,6 @@ def pair():
     with Sandbox(controllers=False) as box, Balancer(box.webhook_port) as balancer:
         box.add_namespace(builders.namespace("corral"))
         box.add_namespace(builders.namespace("team", labels={keys.ENABLED: "true"}))
-        local_chart(box)
         upgrade(box)
         pair = Pair(box, balancer)
         pair.start()
@@ -207,7 +191,7 @@ def test_helm_upgrade_and_applying_the_manifests_again_keep_the_bundle(pair):
         return [pair.api.get(kind, "corral")["metadata"]["generation"] for kind in KINDS]
 
     before, bundle = versions(), pair.bundles()
-    documents = yaml.safe_load_all(install.local_manifests(pair.box.webhook_port))
+    documents = yaml.safe_load_all(pair.box.manifests())
     manifests = yaml.safe_dump_all(each for each in documents if each["kind"] in KINDS)
     with pair.under_load():
         upgrade(pair.box, "--set=image.tag=next")

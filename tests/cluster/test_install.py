@@ -1,7 +1,7 @@
 """The shipped manifests on a real API server."""
 
+import json
 import re
-import shutil
 import ssl
 import sysconfig
 from pathlib import Path
@@ -17,7 +17,6 @@ from core.sandbox.sandbox import Sandbox
 from core.sandbox.shipped import manifests_dir
 from core.sandbox.waiting import wait_for
 from tests import builders
-from tests.cluster.releases import route_webhook_to_this_machine
 from tests.cluster.surfaces import get, wait_until_bound
 from tests.manifests.chart import CHART, helm
 
@@ -58,16 +57,14 @@ def run_deployment(box, name, namespace, port):
     return process
 
 
-def chart_for(box, folder):
-    """The chart with the port that this sandbox's webhook has, so that an upgrade keeps it."""
-    chart = shutil.copytree(CHART, folder / "corral")
-    for template in chart.glob("templates/*.yaml"):
-        template.write_text(template.read_text().replace("port: 443", f"port: {box.webhook_port}"))
-    return chart
-
-
 def bundles_of(box):
     return [hook["clientConfig"]["caBundle"] for hook in box.api.get(HOOKS, "corral")["webhooks"]]
+
+
+def has_published(box, scheduler_name):
+    hooks = box.api.get(HOOKS, "corral")
+    managers = {each["manager"] for each in hooks["metadata"]["managedFields"]}
+    return f'["{scheduler_name}"' in str(hooks["webhooks"]) and managers == {"helm"}
 
 
 def assert_schedules_as(box, scheduler_name):
@@ -81,24 +78,23 @@ def assert_schedules_as(box, scheduler_name):
 
 
 @pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
-def test_helm_installs_upgrades_and_uninstalls_a_working_corral(tmp_path):
+def test_helm_installs_upgrades_and_uninstalls_a_working_corral():
     system = "batch-system"
     with Sandbox(controllers=False) as box:
         box.add_namespace(builders.namespace(system))
         box.add_namespace(builders.namespace("team", labels={keys.ENABLED: "true"}))
         box.add_node(builders.node("a"))
         release = ["corral", f"--namespace={system}"]
-        chart = chart_for(box, tmp_path)
+        values = [f"--set=sandboxPort={box.webhook_port}", VOLCANO]
         helm(
             "install",
             *release,
-            chart,
+            CHART,
+            *values,
             "--set=schedulerNames={batch}",
-            VOLCANO,
             kubeconfig=box.kubeconfig,
         )
         (definition,) = box.api.list("CustomResourceDefinition")
-        route_webhook_to_this_machine(box, system)
         webhook = run_deployment(box, install.WEBHOOK, system, box.webhook_port)
         run_deployment(box, install.SCHEDULER, system, free_port())
 
@@ -106,21 +102,26 @@ def test_helm_installs_upgrades_and_uninstalls_a_working_corral(tmp_path):
         assert_schedules_as(box, "batch")
 
         # The webhook edits what helm owns: first as it would if it won the race with an upgrade.
-        put_names = {"data": {"service.schedulerNames": "bulk,batch"}}
-        box.api.patch("ConfigMap", "corral-config", put_names, system)
-        wait_for(lambda: "bulk" in str(box.api.get(HOOKS, "corral")), "the names to be published")
+        stored = box.api.get("ConfigMap", "corral-config", system)
+        del stored["metadata"]["managedFields"]
+        stored["data"]["service.schedulerNames"] = "bulk,batch"
+        as_helm = ("--server-side", "--field-manager=helm", "--filename=-")
+        box.kubectl("apply", *as_helm, stdin=json.dumps(stored))
+        wait_for(lambda: has_published(box, "bulk"), "the names to be published")
         bundles = bundles_of(box)
-        values = [
-            "--set=schedulerNames={next,batch},image.tag=2,networkPolicy.enabled=true",
-            VOLCANO,
-        ]
-        helm("upgrade", *release, chart, *values, "--force-conflicts", kubeconfig=box.kubeconfig)
+        changes = "--set=schedulerNames={next,batch},image.tag=2,networkPolicy.enabled=true"
+        helm("upgrade", *release, CHART, *values, changes, kubeconfig=box.kubeconfig)
         assert bundles_of(box) == bundles
         assert len(box.api.list("NetworkPolicy", system)) == 2
         assert_schedules_as(box, "next")
-        helm("rollback", *release, "--force-conflicts", kubeconfig=box.kubeconfig)
+        wait_for(lambda: has_published(box, "next"), "the names to be published")
+        helm("rollback", *release, kubeconfig=box.kubeconfig)
         assert bundles_of(box) == bundles
         assert_schedules_as(box, "batch")
+        # Going back to the defaults takes effect, which deleting the ConfigMap would not.
+        wait_for(lambda: has_published(box, "batch"), "the names to be published")
+        helm("upgrade", *release, CHART, *values, kubeconfig=box.kubeconfig)
+        assert_schedules_as(box, "corral")
 
         webhook.stop()
         assert not admitted(box, ordinary_pod("later", "team"))

@@ -5,7 +5,7 @@ metadata:
   {{- include "corral.metadata" $scheduler | nindent 2 }}
 spec:
   # A leader and a warm standby.
-  replicas: 2
+  replicas: {{ if .Values.sandboxPort }}0{{ else }}2{{ end }}
   selector:
     matchLabels:
       {{- include "corral.labels" $scheduler | nindent 6 }}

@@ -17,7 +17,7 @@ webhooks:
         name: corral-webhook
         namespace: {{ .Release.Namespace | quote }}
         path: /validate/settings
-        port: 443
+        port: {{ .Values.sandboxPort | default 443 }}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]

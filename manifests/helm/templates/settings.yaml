@@ -7,7 +7,10 @@
 {{- if ne $names "corral,yunikorn" }}
 {{- $_ := set $settings "service.schedulerNames" $names }}
 {{- end }}
-{{- if $settings }}
+{{- /* Once it is the release's, it stays: deleting it would leave its last values in force. */}}
+{{- $stored := lookup "v1" "ConfigMap" .Release.Namespace "corral-config" }}
+{{- $isOurs := eq .Release.Name (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $stored) }}
+{{- if or $settings $isOurs }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -15,8 +18,10 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     app.kubernetes.io/name: corral
+{{- with $settings }}
 data:
-  {{- range $key, $value := $settings }}
+  {{- range $key, $value := . }}
   {{ quote $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
   {{- end }}
+{{- end }}
 {{- end }}

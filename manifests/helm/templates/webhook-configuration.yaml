@@ -30,7 +30,7 @@
         name: corral-webhook
         namespace: {{ .root.Release.Namespace }}
         path: {{ .path }}
-        port: 443
+        port: {{ .root.Values.sandboxPort | default 443 }}
     namespaceSelector:
       matchExpressions:
         {{- range .selector }}

@@ -4,7 +4,7 @@ kind: Deployment
 metadata:
   {{- include "corral.metadata" $webhook | nindent 2 }}
 spec:
-  replicas: {{ .Values.webhook.replicas }}
+  replicas: {{ if .Values.sandboxPort }}0{{ else }}{{ .Values.webhook.replicas }}{{ end }}
   # The webhook fails closed, so an upgrade starts a new replica before it stops an old one.
   strategy:
     type: RollingUpdate
@@ -24,9 +24,15 @@ kind: Service
 metadata:
   {{- include "corral.metadata" $webhook | nindent 2 }}
 spec:
+  {{- if .Values.sandboxPort }}
+  # The API server still checks the certificate against this Service's name.
+  type: ExternalName
+  externalName: localhost
+  {{- else }}
   selector:
     {{- include "corral.labels" $webhook | nindent 4 }}
   ports:
     - name: https
       port: 443
       targetPort: https
+  {{- end }}
