@@ -57,11 +57,11 @@ def nodes(ctx: typer.Context) -> Iterable[str]:
 def subjects(ctx: typer.Context) -> Iterable[str]:
     from core.model.applications import named_application
     from core.model.pods import Pod
+    from core.simulate.subjects import owners_of
 
     source = _source(ctx)
     for pod in source.list_of(Pod, source.namespace(ctx.params.get("namespace"))):
         yield pod.metadata.name
-        if owner := pod.metadata.controller:
-            yield f"{owner.kind.lower()}/{owner.name}"
+        yield from map("/".join, owners_of(pod.metadata, {}))
         if application := named_application(pod.metadata):
             yield f"app/{application}"

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from core.cli.options import Context, Kubeconfig, Output, OutputFormat, SystemNamespace
+from core.cli.printing import print_data
 from core.cli.terminal import plain
 from core.config.values import namespace_name
 from core.doctor.findings import Finding, Level
@@ -34,16 +35,14 @@ def doctor(
     """Check an installation end to end, and say how to fix what is wrong. Nothing is changed."""
     candidates = [namespace_name(name) for name in assume_managed or ()]
 
-    import json
-
     from core.doctor.checkup import examine
     from core.kube.credentials import Credentials
 
     checks = examine(Credentials(kubeconfig, context), system_namespace, candidates)
     rows = [(name, finding) for name, findings in checks.items() for finding in findings]
     counts = Counter(finding.level for _, finding in rows)
-    if output is Output.JSON:
-        print(json.dumps([{"check": name, **asdict(finding)} for name, finding in rows], indent=2))
+    if output is not Output.TABLE:
+        print_data([{"check": name, **asdict(finding)} for name, finding in rows], output)
     else:
         for name, finding in rows:
             _print(name, finding)

@@ -1,5 +1,6 @@
 """`corral plan`."""
 
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,13 +11,16 @@ from core.cli import completion, options
 from core.cli.options import Output
 from core.cli.printing import print_data, span, warn
 from core.cli.source import Source, reading
+from core.cli.terminal import plain
 from core.kube.errors import ApiError
 from core.model.errors import InvalidInput
 from core.model.keys import SYSTEM_NAMESPACE
+from core.model.reasons import Reason
 from core.model.users import User
 
 if TYPE_CHECKING:
     from core.simulate.plan import Outcome, Plan
+    from core.simulate.snapshot import Snapshot
 
 _MAX_NEW_NODES = 10_000
 _NAMED_NODES = 3
@@ -75,18 +79,23 @@ def plan(
     from core.simulate import plan as planning
     from core.simulate.proposal import Proposal
 
-    proposal = Proposal()
+    proposal, queue_file = Proposal(system_namespace), None
     for path in files or ():
         with reading(path, MAX_CHARACTERS) as text:
             proposal.read(text, lambda: source.namespace(namespace) or "default")
+        if proposal.queue_file is not None:
+            queue_file = queue_file or path
     submitter = User(user, tuple(groups or ()) or None) if user else None
     if proposal.workloads and not submitter and not file:
         submitter = _caller(source)
     change = planning.Change(proposal, submitter, add_nodes, like, list(dict.fromkeys(drain or ())))
-    found = planning.plan(source.snapshot(), change)
+    snapshot = source.snapshot()
+    found = planning.plan(snapshot, change)
     warn(*found.notes)
     if output is Output.TABLE:
         _print(found)
+        if queue_file and queue_file.is_file() and not file:
+            _say_how_to_apply(queue_file, source, snapshot)
     else:
         from dataclasses import asdict
 
@@ -116,11 +125,33 @@ def _print(found: "Plan") -> None:
     counts = Counter(each.effect for each in found.outcomes)
     summary = ", ".join(f"{effect} {count}" for effect, count in counts.items())
     typer.echo(f"{within}, by application: {summary}.", err=True)
+    if any(each.reason is Reason.UNSCHEDULABLE for each in found.outcomes):
+        typer.echo("No autoscaler runs in a trial: use --add-nodes N --like NODE.", err=True)
+
+
+def _say_how_to_apply(queue_file: Path, source: Source, snapshot: "Snapshot") -> None:
+    """With a field manager of its own, the command leaves the ConfigMap's other keys alone."""
+    from core.simulate.changes import home_of_queue_file
+
+    if home := home_of_queue_file(snapshot.objects):
+        (configmap, key), kubectl = home, source.kubectl
+        content = shlex.quote(f"--from-file={key}={queue_file}")
+        lines = (
+            f"Nothing was changed. Unless Helm or GitOps writes {configmap}, apply it with:",
+            f"  {kubectl} create configmap {configmap} {content} --dry-run=client -o yaml |",
+            f"    {kubectl} apply --server-side --field-manager=queues --force-conflicts -f -",
+        )
+        typer.echo("\n".join(map(plain, lines)), err=True)
 
 
 def _row(outcome: "Outcome") -> tuple[str, ...]:
     nodes = sorted(set(filter(None, outcome.pods.values())))
     more = f" and {len(nodes) - _NAMED_NODES} more" * (len(nodes) > _NAMED_NODES)
     where = f"On {', '.join(nodes[:_NAMED_NODES])}{more}." if nodes else ""
-    names = (outcome.application, outcome.effect, outcome.namespace, outcome.queue)
+    names = (
+        outcome.workload or outcome.application,
+        outcome.effect,
+        outcome.namespace,
+        outcome.queue,
+    )
     return *names, str(len(outcome.pods) or ""), outcome.detail or where

@@ -56,9 +56,11 @@ def simulate(
     with reading(trace_file, MAX_BYTES) as text:
         trace = read_trace(text)
     warn(*trace.warnings)
-    proposals = {_CURRENT: Proposal()}
+    proposals = {_CURRENT: Proposal(system_namespace)}
     for path in files or ():
-        proposals[f"./{path}" if str(path) == _CURRENT else str(path)] = proposal = Proposal()
+        proposals[f"./{path}" if str(path) == _CURRENT else str(path)] = proposal = Proposal(
+            system_namespace
+        )
         with reading(path, MAX_CHARACTERS) as text:
             proposal.read(text, lambda: "default")
             if proposal.workloads:

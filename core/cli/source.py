@@ -1,6 +1,7 @@
 """Where a question's cluster comes from: the API server, or a file."""
 
 import gc
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -43,11 +44,18 @@ class Source:
 
         if self.file is None:
             from core.model.dialects import POD_GROUPS
+            from core.model.objects import Namespace
             from core.server.sources import listed, watches
             from core.simulate.limit_ranges import LimitRange
 
             extras: tuple[type[ApiObject], ...] = (*POD_GROUPS, LimitRange)
             objects = listed(self.credentials, watches(self.system_namespace), extras)
+            names = {each.metadata.name for each in objects if isinstance(each, Namespace)}
+            if self.system_namespace not in names:
+                warn(
+                    f"there is no namespace {self.system_namespace}, so the default queues are "
+                    "assumed; name Corral's own with --system-namespace"
+                )
             return Snapshot(time.time(), objects)
         with reading(self.file, MAX_BYTES) as text:
             snapshot = read_snapshot(text, self.system_namespace)
@@ -68,6 +76,13 @@ class Source:
         from core.kube.blocking import BlockingClient
 
         return BlockingClient(self.credentials).request(method, path, body)
+
+    @property
+    def kubectl(self) -> str:
+        """How to call it on the same cluster, in Corral's namespace."""
+        given = {"--kubeconfig": self.kubeconfig, "--context": self.context}
+        flags = (f"{flag}={value}" for flag, value in given.items() if value)
+        return shlex.join(("kubectl", *flags, "-n", self.system_namespace))
 
     def namespace(self, given: str | None) -> str:
         """A file has no context, so there it is empty unless one is given."""

@@ -16,10 +16,12 @@ def why(
         str,
         typer.Argument(
             metavar="POD|job/NAME|app/ID",
-            help="Of a Job or an application, the pod that has waited longest is explained.",
+            help="Any owner does too, such as cronjob/NAME or raycluster/NAME. Of several pods, "
+            "the one that has waited longest is explained.",
             autocompletion=completion.subjects,
         ),
     ],
+    name: Annotated[str, typer.Argument(hidden=True)] = "",  # As in `kubectl get job train`.
     output: options.OutputFormat = Output.TABLE,
     file: options.From = None,
     namespace: options.Namespace = None,
@@ -32,7 +34,9 @@ def why(
 
     from core.cli.why_answer import as_data, ask, print_answer
 
-    answer, pods = ask(source, subject, source.namespace(namespace))
+    answer, pods = ask(
+        source, f"{subject}/{name}" if name else subject, source.namespace(namespace)
+    )
     if output is Output.TABLE:
         print_answer(answer, pods)
     else:

@@ -10,6 +10,7 @@ from core.doctor import (
     identities,
     namespaces,
     permissions,
+    pods,
     processes,
     settings,
     sharing,
@@ -35,6 +36,7 @@ CHECKS: dict[str, Callable[[Site], AsyncIterator[Finding]]] = {
     "namespaces": namespaces.check,
     "identities": identities.check,
     "nodes": sharing.check,
+    "pods": pods.check,
 }
 
 

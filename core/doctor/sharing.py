@@ -22,7 +22,7 @@ async def check(site: Site) -> AsyncIterator[Finding]:
         and not _is_infrastructure(pod, site)
     ]
     if not others:
-        yield Finding(Level.OK, f"Corral's pods are on {len(ours)}, and none of them is shared")
+        yield Finding(Level.OK, f"Corral's pods are on {len(ours)} node(s), and none is shared")
         return
     yield Finding(
         Level.WARNING,

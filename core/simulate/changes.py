@@ -1,11 +1,12 @@
 """Changes that an operator makes to a cluster, made to a stand-in."""
 
+from collections.abc import Iterable
 from itertools import count
 
 from msgspec.structs import replace
 
 from core.config.configmaps import overlay
-from core.config.findings import errors_in, summary
+from core.config.findings import Kind, errors_in, summary
 from core.config.review import review_configmap
 from core.config.settings import queue_file_key
 from core.engine.preemption.victims import can_ever_go
@@ -13,8 +14,10 @@ from core.model import keys
 from core.model.devices import ResourceSlice
 from core.model.errors import InvalidInput, quoted
 from core.model.nodes import Health, Node, NodeSpec, health_of
-from core.model.objects import ConfigMap, Meta
+from core.model.objects import ApiObject, ConfigMap, Meta
 from core.model.pods import Pod
+from core.model.quantity import format_amount
+from core.model.resources import Amounts
 from core.model.storage import CSINode
 from core.model.taints import CORDON
 from core.simulate.admission import afresh
@@ -29,9 +32,14 @@ def node_named(cluster: StandIn, name: str) -> Node:
     return node
 
 
-def add_nodes(cluster: StandIn, like: str, number: int) -> list[Node]:
-    """Healthy copies of a node, with copies of its devices and its DaemonSets' and static pods."""
+def add_nodes(cluster: StandIn, like: str, number: int, room: Amounts | None = None) -> list[Node]:
+    """Healthy copies of a node, with copies of its devices and its DaemonSets' and static pods.
+
+    `room` replaces some of its allocatable amounts.
+    """
     model = node_named(cluster, like)
+    more = {name: format_amount(name, amount) for name, amount in (room or {}).items()}
+    status = replace(model.status, allocatable=model.status.allocatable | more)
     spec = NodeSpec(
         taints=tuple(
             taint
@@ -47,7 +55,7 @@ def add_nodes(cluster: StandIn, like: str, number: int) -> list[Node]:
         if (name := next(names)) in cluster.all(Node):
             continue
         labels = model.metadata.labels | {_HOSTNAME: name}
-        added.append(cluster.create(Node(Meta(name, labels=labels), spec, model.status)))
+        added.append(cluster.create(Node(Meta(name, labels=labels), spec, status)))
         if drivers := cluster.all(CSINode).get(like):
             cluster.create(replace(drivers, metadata=replace(drivers.metadata, name=name)))
         for each in slices:
@@ -83,19 +91,30 @@ def drain(cluster: StandIn, names: list[str]) -> dict[str, str]:
     return heirs
 
 
-def put_queue_file(cluster: StandIn, text: str) -> None:
+def home_of_queue_file(objects: Iterable[ApiObject]) -> tuple[str, str] | None:
+    """The ConfigMap and the key to put a new file in, unless a gzipped one would win over it."""
+    entries = overlay(each for each in objects if isinstance(each, ConfigMap))
+    key, last = queue_file_key(entries), keys.SETTINGS_CONFIGMAPS[-1]
+    entry = entries.get(key)
+    if entry and isinstance(entry.content, str):
+        return entry.configmap, key
+    return None if entry and entry.configmap == last else (last, key)
+
+
+def put_queue_file(cluster: StandIn, text: str) -> list[str]:
     """Into the ConfigMap that overrides the others."""
     stored, name = cluster.all(ConfigMap).values(), keys.SETTINGS_CONFIGMAPS[-1]
     key = queue_file_key(overlay(stored))
     old = next((each for each in stored if each.metadata.name == name), ConfigMap(Meta(name)))
     zipped = {k: v for k, v in old.binary_data.items() if k.removesuffix(".gz") != key}
-    put_settings(cluster, ConfigMap(old.metadata, old.data | {key: text}, zipped))
+    return put_settings(cluster, ConfigMap(old.metadata, old.data | {key: text}, zipped))
 
 
-def put_settings(cluster: StandIn, new: ConfigMap) -> None:
-    """Raises `InvalidInput` for what the webhook would refuse."""
+def put_settings(cluster: StandIn, new: ConfigMap) -> list[str]:
+    """Gives the webhook's warnings of mistakes, and raises `InvalidInput` for what it refuses."""
     stored = cluster.all(ConfigMap).values()
-    if errors := errors_in(review_configmap(new, stored)):
+    if errors := errors_in(findings := review_configmap(new, stored)):
         raise InvalidInput(summary(errors))
     namespace = next((each.metadata.namespace for each in stored), keys.SYSTEM_NAMESPACE)
     cluster.put(replace(new, metadata=Meta(new.metadata.name, namespace)))
+    return [str(each) for each in findings if each.kind is Kind.WARNING]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from core.engine.preemption.victims import Budgets, can_ever_go
 from core.model.actions import Action, Delete
+from core.model.applications import is_generated
 from core.model.errors import InvalidInput
 from core.model.placeholders import is_placeholder
 from core.model.reasons import Reason, Refusal
@@ -16,6 +17,7 @@ from core.simulate.changes import add_nodes, drain
 from core.simulate.proposal import Proposal, submit
 from core.simulate.snapshot import Snapshot
 from core.simulate.stand_in import StandIn
+from core.simulate.subjects import owners_of
 
 
 class Effect(StrEnum):
@@ -43,7 +45,10 @@ class Outcome:
     application: str
     effect: Effect
     queue: str
+    # Such as `job/train`, where the application's id is generated and so covers a whole namespace.
+    workload: str
     detail: str
+    reason: Reason | None = None  # Of the first pod that waits.
     # By name, each with the node that it ends up on, if any.
     pods: dict[str, str] = field(default_factory=dict)
 
@@ -63,6 +68,7 @@ class _Known(NamedTuple):
     application: str
     queue: str
     node: str
+    workload: str = ""
 
 
 class _Run:
@@ -79,10 +85,10 @@ class _Run:
 
 class _Outcomes:
     def __init__(self) -> None:
-        self.found: dict[tuple[str, str, Effect, str], Outcome] = {}
+        self.found: dict[tuple[str, str, Effect, str, str], Outcome] = {}
 
     def add(self, pod: _Known, effect: Effect, queue: str, detail: str = "") -> Outcome:
-        key = (pod.namespace, pod.application, effect, queue)
+        key = (pod.namespace, pod.application, effect, queue, pod.workload)
         return self.found.get(key) or self.found.setdefault(key, Outcome(*key, detail))
 
 
@@ -116,7 +122,10 @@ def plan(snapshot: Snapshot, change: Change) -> Plan:
             effect, detail = _effect(pod, old, now)
         if effect:
             queue = now.queue if now else pod.queue
-            outcomes.add(pod, effect, queue, detail).pods[pod.name] = now.node if now else ""
+            outcome = outcomes.add(pod, effect, queue, detail)
+            outcome.pods[pod.name] = now.node if now else ""
+            if now and not now.node:
+                outcome.reason = outcome.reason or _reason(now)
     order = list(Effect)
     found = sorted(outcomes.found.values(), key=lambda o: (order.index(o.effect), o.namespace))
     return Plan(seconds, found, notes)
@@ -129,7 +138,8 @@ def _counts(pod: TrackedPod) -> bool:
 def _known(pod: TrackedPod) -> _Known:
     meta = pod.pod.metadata
     name = pod.application or (meta.controller or meta).name
-    return _Known(meta.namespace, meta.name, name, pod.queue, pod.node)
+    owners = map("/".join, owners_of(meta, {}) if pod.application and is_generated(meta) else ())
+    return _Known(meta.namespace, meta.name, name, pod.queue, pod.node, ["", *owners][-1])
 
 
 def _effect(pod: _Known, old: TrackedPod | None, now: TrackedPod) -> tuple[Effect | None, str]:
@@ -191,7 +201,7 @@ def _submit_all(
 def _compare_rules(before: _Run, after: _Run, known: dict[str, _Known], found: _Outcomes) -> None:
     """An application keeps its queue, so new placement rules show only on its next run."""
     old, new = (run.cluster.engine.inquiry().membership for run in (before, after))
-    samples = {(pod.namespace, pod.application, pod.queue): uid for uid, pod in known.items()}
+    samples = {pod._replace(name="", node=""): uid for uid, pod in known.items()}
     for uid in samples.values():
         if (pod := known[uid]).queue and uid in after.pods:
             was, will = old.next_queue(before.pods[uid]), new.next_queue(after.pods[uid])

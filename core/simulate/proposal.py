@@ -34,6 +34,7 @@ _CLUSTER_WIDE = (
 
 @dataclass(slots=True)
 class Proposal:
+    system_namespace: str = keys.SYSTEM_NAMESPACE
     queue_file: str | None = None
     objects: list[ApiObject] = field(default_factory=list)
     workloads: list[Workload] = field(default_factory=list)
@@ -62,6 +63,11 @@ class Proposal:
                 if max(self._pods, self._claims) > MAX_PODS:
                     raise InvalidInput(f"the workloads have over {MAX_PODS} pods or claims in all")
             elif kind and _is_read(new := converted(item, kind, title_of(item))):
+                home = self.system_namespace
+                if isinstance(new, ConfigMap) and new.metadata.namespace not in ("", home):
+                    self.notes.append(
+                        f"{title_of(item)} counts only once it is in namespace {home}"
+                    )
                 if not new.metadata.namespace and item["kind"] not in _CLUSTER_WIDE:
                     new = replace(new, metadata=replace(new.metadata, namespace=namespace()))
                 self.objects.append(new)
@@ -76,13 +82,13 @@ class Proposal:
         """Apply everything but the workloads."""
         for new in self.objects:
             if isinstance(new, ConfigMap):
-                put_settings(cluster, new)
+                self.notes += put_settings(cluster, new)
             elif old := cluster.all(type(new)).get(new.metadata.key):
                 _update(cluster, old, new)
             else:
                 cluster.create(new)
         if self.queue_file is not None:
-            put_queue_file(cluster, self.queue_file)
+            self.notes += put_queue_file(cluster, self.queue_file)
         in_force = chosen_entries(overlay(cluster.all(ConfigMap).values()))
         for new in (each for each in self.objects if isinstance(each, ConfigMap)):
             for key in chosen_entries(overlay([new])).keys() & in_force.keys():

@@ -5,13 +5,16 @@ the pods ahead of it would take first is paid for. The sum of the steps is then 
 untouched snapshot, and offered only if the pod gets a node there.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from core.engine.gangs.kinds import room_for
+from core.engine.preemption.victims import can_ever_go
 from core.engine.questions.inquiry import Inquiry
-from core.engine.questions.misses import nearest_misses
+from core.engine.questions.misses import Miss, nearest_misses
 from core.model import keys
 from core.model.errors import InvalidInput
 from core.model.nodes import Health, Node, health_of
@@ -48,6 +51,8 @@ class Remedy:
     uncordoned: list[str] = field(default_factory=list)
     # How many, by the node that they are like.
     nodes: dict[str, int] = field(default_factory=dict)
+    # Where no node is large enough: the amounts that the copies of one have in place of its own.
+    enlarged: dict[str, dict[str, int]] = field(default_factory=dict)
     # The pod to submit in its place, and how that differs.
     pod: Pod | None = None
     edits: list[str] = field(default_factory=list)
@@ -58,9 +63,10 @@ class Remedy:
             old, new = (format_amount(ceiling.resource, each) for each in amounts)
             steps.append(f"raise {ceiling} from {old} to {new}")
         steps += (f"uncordon node {name}" for name in self.uncordoned)
-        return steps + [
-            f"add {n} node{'s' * (n > 1)} like {like}" for like, n in self.nodes.items()
-        ]
+        for like, number in self.nodes.items():
+            but = f" but with {describe(room)}" if (room := self.enlarged.get(like)) else ""
+            steps.append(f"add {number} node{'s' * (number > 1)} like {like}{but}")
+        return steps
 
     def apply(self, cluster: StandIn, pod: Pod) -> Pod:
         """Gives the pod that should now run."""
@@ -71,7 +77,7 @@ class Remedy:
         for name in self.uncordoned:
             uncordon(cluster, name)
         for like, number in self.nodes.items():
-            add_nodes(cluster, like, number)
+            add_nodes(cluster, like, number, self.enlarged.get(like))
         return pod
 
 
@@ -137,6 +143,7 @@ class _Search:
                 self._uncordon(inquiry, pod)
                 or self._add_nodes(inquiry, pod)
                 or self._fit_pod(inquiry, pod)
+                or self._add_larger_nodes(inquiry, pod)
             )
         if reason is None or (reason is Reason.WAITING_FOR_GANG and pod.party):
             self.cluster.run(MOMENT_SECONDS, until=self.has_node)
@@ -174,18 +181,37 @@ class _Search:
 
     def _add_nodes(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
         while len(self._vain) < _MOST_VAIN_NODES and (model := self._model(inquiry, pod)):
-            like, number = model.metadata.name, _stride(sum(self.remedy.nodes.values()))
-            added = add_nodes(self.cluster, like, number)
-            # A gang leaves its new nodes empty until there are enough of them.
-            is_of_use = any(self._fits(asker, added[0]) for asker in self._kinds(inquiry, pod))
-            if is_of_use:
-                add_to(self.remedy.nodes, {like: len(added)})
+            if self._copy(model.metadata.name, self._kinds(inquiry, pod)):
                 return True
             self._vain.append(model)
-            for node in added:
-                for each in self.cluster.engine.pods_on(node.metadata.name):
-                    self.cluster.delete(each.pod)
-                self.cluster.delete(node)
+        return False
+
+    def _add_larger_nodes(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
+        """The last resort: no node is large enough, or has the device at all."""
+        needy = self._neediest(inquiry, pod)
+        like = next(iter(self.remedy.enlarged), "")
+        if not like and (nearest := _nearest_healthy(inquiry, needy, among=self._real_nodes)):
+            row = inquiry.books.cluster.table.by_name[nearest.node]
+            fixed = dict(needy.request)
+            for each in filterfalse(can_ever_go, self.cluster.engine.pods_on(row.name)):
+                add_to(fixed, each.request)
+            room = {name: fixed[name] for name in needy.request if row.room(name) < fixed[name]}
+            if room and row.name not in self.remedy.nodes:
+                like, self.remedy.enlarged[row.name] = row.name, room
+        return bool(like) and self._copy(like, [needy])
+
+    def _copy(self, like: str, askers: list[TrackedPod]) -> bool:
+        """The new nodes stay only if one of the askers fits them."""
+        number = _stride(sum(self.remedy.nodes.values()))
+        added = add_nodes(self.cluster, like, number, self.remedy.enlarged.get(like))
+        # A gang leaves its new nodes empty until there are enough of them.
+        if any(self._fits(asker, added[0]) for asker in askers):
+            add_to(self.remedy.nodes, {like: number})
+            return True
+        for node in added:
+            for each in self.cluster.engine.pods_on(node.metadata.name):
+                self.cluster.delete(each.pod)
+            self.cluster.delete(node)
         return False
 
     def _fits(self, pod: TrackedPod, node: Node) -> bool:
@@ -196,18 +222,21 @@ class _Search:
     def _kinds(inquiry: Inquiry, pod: TrackedPod) -> list[TrackedPod]:
         return list({each.shape: each for each in inquiry.askers(pod)}.values())
 
-    def _model(self, inquiry: Inquiry, pod: TrackedPod) -> Node | None:
-        """The smallest node that would take it if empty. A gang gets one for its neediest kind."""
+    def _neediest(self, inquiry: Inquiry, pod: TrackedPod) -> TrackedPod:
+        """Of a gang, a member of the kind that most lacks places."""
         cluster, askers = inquiry.books.cluster, inquiry.askers(pod)
-        table = cluster.table
 
         def spare_places(kind: TrackedPod) -> int:
             wanted = sum(each.shape is kind.shape for each in askers)
-            return room_for(table, kind.request, suitable_nodes(cluster, kind)) - wanted
+            return room_for(cluster.table, kind.request, suitable_nodes(cluster, kind)) - wanted
 
-        needy = min(self._kinds(inquiry, pod), key=spare_places)
+        return min(self._kinds(inquiry, pod), key=spare_places)
+
+    def _model(self, inquiry: Inquiry, pod: TrackedPod) -> Node | None:
+        """The smallest node that would take it if empty."""
+        cluster, needy = inquiry.books.cluster, self._neediest(inquiry, pod)
         curable, tried = curable_nodes(cluster, needy), [_build(each) for each in self._vain]
-        rows = [row for row in table.by_name.values() if row.name in self._real_nodes]
+        rows = [row for row in cluster.table.by_name.values() if row.name in self._real_nodes]
         rows = [row for row in rows if curable[row.index] and not needy.shape.pinned_node]
         rows.sort(key=lambda row: (row.name not in self.remedy.nodes, _size(row, needy), row.name))
         return next((row.node for row in rows if row.node and _build(row.node) not in tried), None)
@@ -227,12 +256,9 @@ class _Search:
     def _fit_pod(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
         """No node would take it even if empty, so it is cut to fit the nearest healthy one."""
         cluster, spec, edits = inquiry.books.cluster, pod.pod.spec, []
-        misses = [] if pod.party else nearest_misses(cluster, pod, _LOOKED_AT_NODES)
-        nodes = ((miss, cluster.objects(Node)[miss.node]) for miss in misses)
-        healthy = (each for each in nodes if health_of(each[1])[0] is Health.HEALTHY)
-        miss, node = next(healthy, (None, None))
-        if miss is None or node is None:
+        if pod.party or not (miss := _nearest_healthy(inquiry, pod, among=cluster.objects(Node))):
             return False
+        node = cluster.objects(Node)[miss.node]
         if taints := repelling(node.taints, spec.tolerations):
             added = (Toleration(each.key, "Equal", each.value, each.effect) for each in taints)
             spec = replace(spec, tolerations=(*spec.tolerations, *added))
@@ -264,6 +290,14 @@ class _Search:
         self.cluster.delete(self.pod)
         self.pod = self.cluster.create(self.remedy.pod)
         return True
+
+
+def _nearest_healthy(inquiry: Inquiry, pod: TrackedPod, among: Collection[str]) -> Miss | None:
+    cluster = inquiry.books.cluster
+    for miss in nearest_misses(cluster, pod, _LOOKED_AT_NODES):
+        if miss.node in among and health_of(cluster.objects(Node)[miss.node])[0] is Health.HEALTHY:
+            return miss
+    return None
 
 
 def _build(node: Node) -> tuple[object, ...]:

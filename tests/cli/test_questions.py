@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from core.cli.main import app
 from core.model.errors import InvalidInput
 from core.sandbox.processes import free_port
-from tests.builders import namespace, node, taint
+from tests.builders import namespace, node, pod, taint
 from tests.kube.stand_in import kubeconfig, listing, serving
 from tests.queues.trees import member, members, tree
 from tests.simulate.asking import job, owned_by
@@ -67,6 +67,30 @@ def test_why_takes_kubectls_short_names(saved):
     assert data("why", "sts/db", "--from", dump)["pod"] == "default/db-0"
 
 
+@pytest.mark.parametrize(
+    ("subject", "name"),
+    [
+        ("cronjob/nightly", "nightly-1-x"),
+        ("cj nightly", "nightly-1-x"),
+        ("deploy/web", "web-7f-x"),
+        ("sparkapplications.sparkoperator.k8s.io/pi", "executor"),
+        ("driver", "driver"),
+    ],
+)
+def test_why_follows_owners_all_the_way_up(saved, subject, name):
+    run = job("nightly-1", member("x"))
+    run["metadata"] |= owned_by("CronJob", "nightly") | {"uid": "nightly-1"}
+    items = [node("n"), run, member("nightly-1-x", meta=owned_by("Job", "nightly-1"))]
+    items += [
+        pod("web-7f-x", labels={"pod-template-hash": "7f"}, meta=owned_by("ReplicaSet", "web-7f")),
+        pod("driver", nodeName="n", meta=owned_by("SparkApplication", "pi") | {"uid": "driver"}),
+        pod("executor", meta=owned_by("Pod", "driver")),
+        pod("own-owner", meta=owned_by("Pod", "circle") | {"uid": "circle"}),
+    ]
+    dump = saved("cluster.json", json.dumps({"kind": "List", "items": items}))
+    assert data("why", *subject.split(), "--from", dump)["pod"] == f"default/{name}"
+
+
 def test_why_as_data(dump):
     answer = data("why", "job/train", "--from", dump)
     assert (answer["pods"], answer["line"]) == ({"waiting": 1, "running": 1}, {"place": 1, "of": 1})
@@ -107,6 +131,28 @@ def test_plan(dump, saved):
     assert (change["effect"], change["pods"]) == ("wait", {"new-0": ""})
 
 
+def test_plan_tells_apart_the_jobs_of_one_generated_application(saved):
+    dump = saved(
+        "cluster.json", json.dumps({"kind": "List", "items": [node("n"), namespace("default")]})
+    )
+    jobs = [job("small", pod("p", cpu=1)), job("large", pod("p", cpu=9))]
+    done = CliRunner().invoke(
+        app, ["plan", "-f", saved("jobs.yaml", yaml.safe_dump_all(jobs)), "--from", dump]
+    )
+    rows = [line.split()[:2] for line in done.stdout.splitlines()[1:]]
+    assert rows == [["job/large", "wait"], ["job/small", "start"]]
+    assert "--add-nodes" in done.stderr
+
+
+def test_plan_warns_of_settings_that_would_not_be_read(dump, saved):
+    settings = capped(2)
+    settings["metadata"]["namespace"] = "yunikorn"
+    settings["data"] = {"new.yaml": settings["data"]["queues.yaml"]}
+    elsewhere, key = data("plan", "-f", saved("s", json.dumps(settings)), "--from", dump)["notes"]
+    assert elsewhere.endswith("counts only once it is in namespace corral")
+    assert key == "new.yaml in ConfigMap yunikorn-configs: this key is not read"
+
+
 @pytest.mark.parametrize("form", ["json", "yaml"])
 def test_a_snapshot_answers_as_its_source_does(dump, saved, form):
     corral("snapshot", path := saved("snapshot", ""), "-o", form, "--from", dump)
@@ -126,6 +172,9 @@ def test_simulate_compares_settings(dump, saved):
     ("args", "cause"),
     [
         ("why absent", "no pod 'absent' waits or runs"),
+        ("why train -n default", "did you mean app/train -n default, or job/train -n default"),
+        ("why job/train -n other", "did you mean app/train -n other, or .*job/train -n default"),
+        ("why job/absent", "`kubectl describe` on it says why none was made"),
         ("why train-1", r"several namespaces \(default, other\); add -n"),
         ("plan", "name a change"),
         ("plan --add-nodes 1", "go together"),

@@ -16,7 +16,7 @@ from core.sandbox.waiting import wait_for
 from tests import builders
 from tests.cluster import yunikorn
 from tests.cluster.settings import put_settings, wait_for_validation
-from tests.cluster.surfaces import corral, wait_until_bound
+from tests.cluster.surfaces import corral, wait_until_bound, wait_until_it_says
 from webhook.certificates import issue
 
 SYSTEM = keys.SYSTEM_NAMESPACE
@@ -236,3 +236,12 @@ def test_yunikorn_stops_only_a_corral_that_serves_its_name(cluster, doctor, plan
     assert has(doctor("conflicts"), "warning")
     cluster.scheduler.stop()
     assert cluster.start_scheduler().running
+
+
+def test_pods_that_no_queue_admits_are_pointed_out(cluster, namespace, doctor):
+    team = namespace()
+    closed = "partitions: [{name: default, queues: [{name: root}]}]"
+    put_settings(cluster.api, {"queues.yaml": closed})
+    cluster.api.create(builders.pod("p", namespace=team))
+    wait_until_it_says(cluster, "p", team, "QueueRejected")
+    assert has(doctor("pods"), "warning", f"QueueRejected, in {team}", f"corral why p -n {team}")

@@ -80,12 +80,13 @@ def waiting(world):
     return [name for name in names if name.startswith("app")]
 
 
-def add_nodes(world, count, like):
+def add_nodes(world, count, like, cpu=None):
     for number in range(1, int(count) + 1):
         new = copy.deepcopy(world.get(like, "Node"))
         name = f"{like}-new-{number}"
         new["metadata"] = {"name": name, "labels": new["metadata"]["labels"] | {HOST: name}}
         new["spec"]["unschedulable"] = False
+        new["status"]["allocatable"] |= {"cpu": cpu} if cpu else {}
         world.add(new)
 
 
@@ -103,7 +104,7 @@ def follow(world, queues, name, steps):
             else:
                 assert found[1] == "cpu limit of user 'ann' in"
                 queue["limits"][0]["maxresources"]["vcore"] = found[3]
-        elif found := re.fullmatch(r"add (\d+) nodes? like (\S+)", step):
+        elif found := re.fullmatch(r"add (\d+) nodes? like (\S+)(?: but with cpu (\S+))?", step):
             add_nodes(world, *found.groups())
         elif found := re.fullmatch(r"uncordon node (\S+)", step):
             world.patch(found[1], {"spec": {"unschedulable": False}}, "Node")

@@ -78,6 +78,17 @@ def test_where_no_more_nodes_are_needed_or_none_would_help(world, its_node, fiel
     assert step.endswith(remedy)
 
 
+def test_a_device_that_no_node_has_calls_for_a_new_kind_of_node(world):
+    world.add(node("n"), pod("p", cpu=1, extra={"nvidia.com/gpu": "2"}))
+    assert ask_why(world, "p").remedy == ["add 1 node like n but with nvidia.com/gpu 2"]
+
+
+def test_a_gang_of_members_too_large_gets_nodes_that_fit_them_beside_the_daemons(world):
+    daemon = pod("d", cpu=1, nodeName="n", meta=owned_by("DaemonSet", "d", "apps/v1"))
+    world.add(node("n"), daemon, *gang("g", 3, cpu="6"))
+    assert ask_why(world, "g-0").remedy == ["add 3 nodes like n but with cpu 7"]
+
+
 def test_a_selector_that_the_webhook_would_put_back_is_no_remedy(world):
     pool = {keys.NODE_SELECTOR: "pool=a"}
     world.add(namespace("default", labels={keys.ENABLED: "true"}, annotations=pool))
