@@ -51,7 +51,10 @@ def sandbox(
         bool, typer.Option("--exit", help="Check that it all works, then clean up and exit.")
     ] = False,
 ) -> None:
-    """Run Corral on a real local control plane with simulated nodes."""
+    """Run Corral on a real local control plane with simulated nodes.
+
+    Set CORRAL_SANDBOX_KUBERNETES to a release such as 1.33 for an older Kubernetes.
+    """
     from rich.console import Console
 
     console = Console(highlight=False)

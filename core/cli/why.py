@@ -21,7 +21,9 @@ def why(
             autocompletion=completion.subjects,
         ),
     ],
-    name: Annotated[str, typer.Argument(hidden=True)] = "",  # As in `kubectl get job train`.
+    name: Annotated[
+        str, typer.Argument(metavar="[NAME]", help="For the form `job NAME`.", show_default=False)
+    ] = "",
     output: options.OutputFormat = Output.TABLE,
     file: options.From = None,
     namespace: options.Namespace = None,
