@@ -8,28 +8,24 @@ from core.cli import options
 from core.cli.options import Output
 from core.cli.printing import print_data, span
 from core.cli.source import Source
-from core.model.keys import SYSTEM_NAMESPACE
 
 _HEADINGS = ("APPLICATION", "STATE", "NAMESPACE", "QUEUE", "USER", "USED", "PENDING", "AGE")
 _COLOURS = {"Running": "green", "Accepted": "yellow", "Rejected": "red"}
 
 
+@options.with_source
 def apps(
+    source: Source,
     everywhere: Annotated[
         bool, typer.Option("--all-namespaces", "-A", help="List those of every namespace.")
     ] = False,
     output: options.OutputFormat = Output.TABLE,
-    file: options.From = None,
     namespace: options.Namespace = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """List applications with their state, queue, user, usage and age."""
     from core.cli.table import amounts, print_table
     from core.simulate.applications import applications
 
-    source = Source(file, kubeconfig, context, system_namespace)
     scope = "" if everywhere else source.namespace(namespace)
     found = applications(source.snapshot(), scope)
     if output is not Output.TABLE:

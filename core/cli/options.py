@@ -1,13 +1,18 @@
 """Flags that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from core.cli import completion
+from core.cli.source import Source
 from core.config.values import namespace_name
+from core.model.keys import SYSTEM_NAMESPACE
 
 
 class Output(StrEnum):
@@ -56,3 +61,27 @@ IgnoredNamespace = Annotated[str | None, _namespace("Has no effect, as on kubect
 SystemNamespace = Annotated[
     str, typer.Option(help="The namespace that holds Corral's settings.", callback=namespace_name)
 ]
+
+
+def _source(
+    *,
+    file: From = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
+) -> Source:
+    return Source(file, kubeconfig, context, system_namespace)
+
+
+def with_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the flags of `_source` in place of the command's first parameter."""
+    _, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_source).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        source = _source(**{name: given.pop(name) for name in shared})
+        command(source, **given)
+
+    run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return run

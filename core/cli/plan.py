@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from core.cli import completion, options
+from core.cli.files import reading
 from core.cli.options import Output
 from core.cli.printing import print_data, span, warn
-from core.cli.source import Source, reading
+from core.cli.source import Source
 from core.cli.terminal import plain
 from core.kube.errors import ApiError
 from core.model.errors import InvalidInput
-from core.model.keys import SYSTEM_NAMESPACE
 from core.model.reasons import Reason
 from core.model.users import User
 
@@ -29,7 +29,9 @@ _COLOURS = {"stop": "red", "refuse": "red", "start": "green", "stay": "green", "
 _WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 
 
+@options.with_source
 def plan(
+    source: Source,
     files: Annotated[
         list[Path] | None,
         typer.Option(
@@ -60,11 +62,7 @@ def plan(
         typer.Option("--as-group", metavar="GROUP", help="A group of that user. May be repeated."),
     ] = None,
     output: options.OutputFormat = Output.TABLE,
-    file: options.From = None,
     namespace: options.Namespace = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Show what a change would start, stop, move or refuse."""
     if bool(add_nodes) != bool(like):
@@ -73,20 +71,19 @@ def plan(
         raise InvalidInput("--as-group needs --as")
     if not (files or add_nodes or drain):
         raise InvalidInput("name a change: -f FILE, --add-nodes N --like NODE, or --drain NODE")
-    source = Source(file, kubeconfig, context, system_namespace)
 
     from core.config.documents import MAX_CHARACTERS
     from core.simulate import plan as planning
     from core.simulate.proposal import Proposal
 
-    proposal, queue_file = Proposal(system_namespace), None
+    proposal, queue_file = Proposal(source.system_namespace), None
     for path in files or ():
         with reading(path, MAX_CHARACTERS) as text:
             proposal.read(text, lambda: source.namespace(namespace) or "default")
         if proposal.queue_file is not None:
             queue_file = queue_file or path
     submitter = User(user, tuple(groups or ()) or None) if user else None
-    if proposal.workloads and not submitter and not file:
+    if proposal.workloads and not submitter and not source.file:
         submitter = _caller(source)
     change = planning.Change(proposal, submitter, add_nodes, like, list(dict.fromkeys(drain or ())))
     snapshot = source.snapshot()
@@ -94,7 +91,7 @@ def plan(
     warn(*found.notes)
     if output is Output.TABLE:
         _print(found)
-        if queue_file and queue_file.is_file() and not file:
+        if queue_file and queue_file.is_file() and not source.file:
             _say_how_to_apply(queue_file, source, snapshot)
     else:
         from dataclasses import asdict

@@ -7,17 +7,19 @@ from typing import Annotated
 import typer
 
 from core.cli import options
+from core.cli.files import reading
 from core.cli.options import Output
 from core.cli.printing import print_data, warn
-from core.cli.source import Source, reading
+from core.cli.source import Source
 from core.cli.terminal import plain
 from core.model.errors import InvalidInput
-from core.model.keys import SYSTEM_NAMESPACE
 
 _CURRENT = "current"
 
 
+@options.with_source
 def simulate(
+    source: Source,
     trace_file: Annotated[
         Path,
         typer.Argument(
@@ -36,15 +38,9 @@ def simulate(
         ),
     ] = None,
     output: options.OutputFormat = Output.TABLE,
-    file: options.From = None,
     namespace: options.IgnoredNamespace = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Replay a trace on the cluster's nodes, and compare settings."""
-    source = Source(file, kubeconfig, context, system_namespace)
-
     from core.cli.comparison import print_comparison
     from core.config.documents import MAX_CHARACTERS
     from core.model.nodes import Node
@@ -56,11 +52,10 @@ def simulate(
     with reading(trace_file, MAX_BYTES) as text:
         trace = read_trace(text)
     warn(*trace.warnings)
-    proposals = {_CURRENT: Proposal(system_namespace)}
+    proposals = {_CURRENT: Proposal(source.system_namespace)}
     for path in files or ():
-        proposals[f"./{path}" if str(path) == _CURRENT else str(path)] = proposal = Proposal(
-            system_namespace
-        )
+        name = f"./{path}" if str(path) == _CURRENT else str(path)
+        proposals[name] = proposal = Proposal(source.system_namespace)
         with reading(path, MAX_CHARACTERS) as text:
             proposal.read(text, lambda: "default")
             if proposal.workloads:

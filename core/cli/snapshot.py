@@ -10,7 +10,6 @@ from core.cli import options
 from core.cli.printing import encoded
 from core.cli.source import Source
 from core.model.errors import InvalidInput
-from core.model.keys import SYSTEM_NAMESPACE
 
 
 class Form(StrEnum):
@@ -18,7 +17,9 @@ class Form(StrEnum):
     YAML = "yaml"
 
 
+@options.with_source
 def snapshot(
+    source: Source,
     target: Annotated[
         Path | None,
         typer.Argument(metavar="[FILE]", allow_dash=True, help="Default: standard output."),
@@ -26,11 +27,7 @@ def snapshot(
     output: Annotated[
         Form, typer.Option("--output", "-o", case_sensitive=False, help="How to write it.")
     ] = Form.JSON,
-    file: options.From = None,
     namespace: options.IgnoredNamespace = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Save what the scheduler sees, for --from or a bug report.
 
@@ -40,7 +37,7 @@ def snapshot(
 
     from core.simulate.snapshot import as_document
 
-    taken = Source(file, kubeconfig, context, system_namespace).snapshot()
+    taken = source.snapshot()
     document = as_document(taken)
     if output is Form.JSON:
         content = msgspec.json.encode(document) + b"\n"

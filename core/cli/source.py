@@ -2,17 +2,14 @@
 
 import gc
 import shlex
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from core.cli.files import reading
 from core.cli.printing import warn
-from core.model.errors import InvalidInput
 
 if TYPE_CHECKING:
     from core.kube.credentials import Credentials
@@ -87,23 +84,3 @@ class Source:
     def namespace(self, given: str | None) -> str:
         """A file has no context, so there it is empty unless one is given."""
         return given or ("" if self.file else self.credentials.namespace)
-
-
-@contextmanager
-def reading(path: Path, limit: int) -> Iterator[str]:
-    """Its text. Bad input that is found within the block is blamed on the file."""
-    from core.config.documents import too_large
-    from core.simulate.manifests import text_of
-
-    is_stdin = str(path) == "-"
-    try:
-        if not is_stdin and path.stat().st_size > limit:
-            raise InvalidInput(f"it is {too_large(limit)}")
-        with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as file:
-            content = file.read(limit + 1)
-        if len(content) > limit:
-            raise InvalidInput(f"it is {too_large(limit)}")
-        yield text_of(content)
-    except (InvalidInput, OSError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise InvalidInput(f"{'stdin' if is_stdin else path}: {cause}") from None

@@ -8,10 +8,11 @@ from core.cli import completion, options
 from core.cli.options import Output
 from core.cli.printing import print_data
 from core.cli.source import Source
-from core.model.keys import SYSTEM_NAMESPACE
 
 
+@options.with_source
 def why(
+    source: Source,
     subject: Annotated[
         str,
         typer.Argument(
@@ -25,15 +26,9 @@ def why(
         str, typer.Argument(metavar="[NAME]", help="For the form `job NAME`.", show_default=False)
     ] = "",
     output: options.OutputFormat = Output.TABLE,
-    file: options.From = None,
     namespace: options.Namespace = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
-    system_namespace: options.SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Say what a pod waits for, and what change would let it run."""
-    source = Source(file, kubeconfig, context, system_namespace)
-
     from core.cli.why_answer import as_data, ask, print_answer
 
     answer, pods = ask(

@@ -1,6 +1,5 @@
 """Kubernetes objects in a file, as kubectl prints them or people write them."""
 
-import json
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -31,15 +30,6 @@ def kind_named(api_version: str, name: str) -> type[ApiObject] | None:
     group, stem = api_version.rpartition("/")[0], name.lower()
     plurals = (f"{stem}s", f"{stem}es", f"{stem[:-1]}ies")
     return next(filter(None, (KINDS.get(f"{each}.{group}".rstrip(".")) for each in plurals)), None)
-
-
-def text_of(content: bytes) -> str:
-    """PowerShell redirects in UTF-16, and Excel starts with a byte-order mark."""
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"line {line} is not UTF-8; save the file as UTF-8") from None
 
 
 def documents_in(text: str, limit: int) -> list[Json]:

@@ -5,7 +5,6 @@ the pods ahead of it would take first is paid for. The sum of the steps is then 
 untouched snapshot, and offered only if the pod gets a node there.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import filterfalse
 
@@ -14,31 +13,28 @@ from msgspec.structs import replace
 from core.engine.gangs.kinds import room_for
 from core.engine.preemption.victims import can_ever_go
 from core.engine.questions.inquiry import Inquiry
-from core.engine.questions.misses import Miss, nearest_misses
-from core.model import keys
 from core.model.errors import InvalidInput
-from core.model.nodes import Health, Node, health_of
+from core.model.nodes import Node
 from core.model.objects import Namespace
-from core.model.pods import Container, Pod, PodSpec, Requirements
+from core.model.pods import Pod
 from core.model.quantity import format_amount
 from core.model.reasons import Reason
-from core.model.resources import Amounts, add_to, describe
+from core.model.resources import add_to, describe
 from core.model.shapes import Shape
-from core.model.taints import CORDON, Toleration, repelling
+from core.model.taints import CORDON, Toleration
 from core.model.tracked import TrackedPod
 from core.placement.choice import curable_nodes, fits_on, suitable_nodes
-from core.placement.matching import nodes_selected_by
 from core.placement.table import Row
 from core.simulate.admission import admitted, afresh
 from core.simulate.ceilings import Ceiling, ceilings_of, raise_ceilings
 from core.simulate.changes import add_nodes, uncordon
+from core.simulate.edits import Edit, cut_to_fit, in_another_queue, nearest_healthy
 from core.simulate.snapshot import Snapshot
 from core.simulate.stand_in import MOMENT_SECONDS, StandIn
 
 _MOST_STEPS = 200
 _MOST_TRIALS = 3
 _MOST_VAIN_NODES = 6
-_LOOKED_AT_NODES = 200
 # Steps are single up to this many. Then each adds this fraction, which bounds the overshoot.
 _SINGLE_STEPS = 64
 _GROWTH = 8
@@ -137,12 +133,12 @@ class _Search:
         if reason is Reason.QUOTA_EXCEEDED:
             return self._raise_quota(inquiry, pod)
         if reason is Reason.QUEUE_REJECTED:
-            return self._change_queue(inquiry, pod)
+            return not self.remedy.pod and self._resubmit(inquiry, in_another_queue(inquiry, pod))
         if reason in (Reason.UNSCHEDULABLE, Reason.WAITING_FOR_TURN, Reason.WAITING_FOR_TOPOLOGY):
             return (
                 self._uncordon(inquiry, pod)
                 or self._add_nodes(inquiry, pod)
-                or self._fit_pod(inquiry, pod)
+                or self._resubmit(inquiry, cut_to_fit(inquiry, pod))
                 or self._add_larger_nodes(inquiry, pod)
             )
         if reason is None or (reason is Reason.WAITING_FOR_GANG and pod.party):
@@ -190,7 +186,7 @@ class _Search:
         """The last resort: no node is large enough, or has the device at all."""
         needy = self._neediest(inquiry, pod)
         like = next(iter(self.remedy.enlarged), "")
-        if not like and (nearest := _nearest_healthy(inquiry, needy, among=self._real_nodes)):
+        if not like and (nearest := nearest_healthy(inquiry, needy, among=self._real_nodes)):
             row = inquiry.books.cluster.table.by_name[nearest.node]
             fixed = dict(needy.request)
             for each in filterfalse(can_ever_go, self.cluster.engine.pods_on(row.name)):
@@ -241,47 +237,10 @@ class _Search:
         rows.sort(key=lambda row: (row.name not in self.remedy.nodes, _size(row, needy), row.name))
         return next((row.node for row in rows if row.node and _build(row.node) not in tried), None)
 
-    def _change_queue(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
-        paths = (queue.path for queue in inquiry.books.ledger.tree if not queue.config.is_parent)
-        path = next((p for p in paths if inquiry.membership.next_queue(pod, p) == p), None)
-        if path is None or self.remedy.pod:
+    def _resubmit(self, inquiry: Inquiry, edit: Edit | None) -> bool:
+        if edit is None:
             return False
-        meta = pod.pod.metadata
-        labels = meta.labels | dict.fromkeys(
-            {keys.QUEUE, *meta.labels.keys() & {keys.SHORT_QUEUE}}, path
-        )
-        edited = replace(pod.pod, metadata=replace(meta, labels=labels))
-        return self._resubmit(inquiry, edited, [f"with the label {keys.QUEUE}={path}"])
-
-    def _fit_pod(self, inquiry: Inquiry, pod: TrackedPod) -> bool:
-        """No node would take it even if empty, so it is cut to fit the nearest healthy one."""
-        cluster, spec, edits = inquiry.books.cluster, pod.pod.spec, []
-        if pod.party or not (miss := _nearest_healthy(inquiry, pod, among=cluster.objects(Node))):
-            return False
-        node = cluster.objects(Node)[miss.node]
-        if taints := repelling(node.taints, spec.tolerations):
-            added = (Toleration(each.key, "Equal", each.value, each.effect) for each in taints)
-            spec = replace(spec, tolerations=(*spec.tolerations, *added))
-            edits.append(f"with a toleration for {', '.join(map(str, taints))}")
-        labels = node.metadata.labels
-        if unmet := {k: v for k, v in spec.node_selector.items() if labels.get(k) != v}:
-            kept = {k: v for k, v in spec.node_selector.items() if k not in unmet}
-            spec = replace(spec, node_selector=kept)
-            edits.append(f"without the node selector {','.join(map('='.join, unmet.items()))}")
-        row = cluster.table.by_name[miss.node]
-        if not nodes_selected_by(cluster.table, spec)[row.index]:
-            nodes_wanted = replace(spec.affinity.node_affinity, required=None)
-            spec = replace(spec, affinity=replace(spec.affinity, node_affinity=nodes_wanted))
-            edits.append("without its required node affinity")
-        too_much = [name for name, n in pod.request.items() if row.room(name) < n]
-        if cut := {name: miss.free[name] or row.allocatable.get(name, 0) for name in too_much}:
-            if not all(cut.values()):
-                return False
-            spec = _asking_for(spec, {**pod.shape.request, **cut})
-            edits.append(f"asking for {describe(cut)} in all")
-        return bool(edits) and self._resubmit(inquiry, replace(pod.pod, spec=spec), edits)
-
-    def _resubmit(self, inquiry: Inquiry, edited: Pod, edits: list[str]) -> bool:
+        edited, edits = edit
         namespace = self.cluster.all(Namespace)[edited.metadata.namespace].metadata
         if set(edits) & set(self.remedy.edits):
             return False  # The webhook has put back what was taken out.
@@ -290,14 +249,6 @@ class _Search:
         self.cluster.delete(self.pod)
         self.pod = self.cluster.create(self.remedy.pod)
         return True
-
-
-def _nearest_healthy(inquiry: Inquiry, pod: TrackedPod, among: Collection[str]) -> Miss | None:
-    cluster = inquiry.books.cluster
-    for miss in nearest_misses(cluster, pod, _LOOKED_AT_NODES):
-        if miss.node in among and health_of(cluster.objects(Node)[miss.node])[0] is Health.HEALTHY:
-            return miss
-    return None
 
 
 def _build(node: Node) -> tuple[object, ...]:
@@ -310,19 +261,3 @@ def _size(row: Row, pod: TrackedPod) -> tuple[int, float]:
     """Devices that the pod does not use would be bought in vain."""
     idle = sum("/" in name and name not in pod.request for name, n in row.allocatable.items() if n)
     return idle, sum(row.room(name) / n for name, n in pod.shape.request.items() if name != "pods")
-
-
-def _asking_for(spec: PodSpec, request: Amounts) -> PodSpec:
-    """The first container stands for the whole pod."""
-    amounts = {name: format_amount(name, n) for name, n in request.items() if name != "pods"}
-    first, *others = spec.containers or (Container(),)
-    return replace(
-        spec,
-        containers=(
-            replace(first, resources=Requirements(amounts)),
-            *(replace(each, resources=Requirements()) for each in others),
-        ),
-        init_containers=tuple(replace(e, resources=Requirements()) for e in spec.init_containers),
-        resources=None,
-        overhead={},
-    )

@@ -6,12 +6,13 @@ import msgspec
 import pytest
 import yaml
 
+from core.cli.files import text_of
 from core.engine.engine import WATCHED
 from core.model import keys
 from core.model.dialects import POD_GROUPS
 from core.model.errors import InvalidInput
 from core.simulate.limit_ranges import LimitRange
-from core.simulate.manifests import KINDS, kind_named, text_of
+from core.simulate.manifests import KINDS, kind_named
 from core.simulate.snapshot import Snapshot, as_document, read_snapshot
 from tests.builders import container, namespace, node, pod, settings
 from tests.gangs.jobs import gang_member, group
