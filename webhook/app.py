@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Protocol
 
 from flask import Flask, Response, request
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from core.kube.errors import KubeError
@@ -115,7 +115,7 @@ def create_app(
     @app.get("/metrics")
     def metrics() -> Response:
         expiry.set(upkeep.expires.timestamp())
-        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/readyz")
     def readyz() -> Response:

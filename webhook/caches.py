@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from typing import NoReturn
 from urllib.parse import quote
@@ -12,7 +11,6 @@ import msgspec
 from core.config.keeper import Keeper
 from core.config.settings import Settings
 from core.kube.blocking import BlockingClient
-from core.kube.errors import KubeError
 from core.kube.watch import Change, Watch
 from core.model import keys
 from core.model.actions import Log
@@ -20,21 +18,6 @@ from core.model.events import Observed
 from core.model.objects import ConfigMap, Meta, Namespace
 
 log = logging.getLogger(__name__)
-
-
-def follow(
-    client: BlockingClient,
-    watch: Watch,
-    deliver: Callable[[Change], None],
-    on_synced: Callable[[], None],
-) -> NoReturn:
-    while not watch.synced:
-        try:
-            client.sync(watch, deliver)
-        except KubeError as error:
-            time.sleep(watch.failed(error, time.monotonic()))
-    on_synced()
-    client.follow(watch, deliver)
 
 
 def _opted_in(namespace: Meta) -> bool:
@@ -94,7 +77,7 @@ class LiveSettings:
         return self._keeper.is_shared and self._watch.current
 
     def run(self) -> NoReturn:
-        follow(self._client, self._watch, self.apply, self.load)
+        self._client.follow(self._watch, self.apply, self.load)
 
     def apply(self, change: Change) -> None:
         name = change.object.metadata.name

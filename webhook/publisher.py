@@ -21,7 +21,7 @@ from core.model.errors import InvalidInput
 from core.model.events import Observed
 from core.model.hooks import NAME, Registration, Validation
 from core.model.objects import Secret
-from webhook.caches import LiveSettings, follow
+from webhook.caches import LiveSettings
 from webhook.certificates import Certificates, server_context
 from webhook.handover import Handover
 from webhook.patches import add
@@ -92,7 +92,7 @@ class Publisher:
 
     def _watch_registration(self) -> NoReturn:
         watch = Watch(Registration, field_selector=BY_NAME)
-        follow(self._client, watch, partial(self._apply, Registration), self._warn_if_absent)
+        self._client.follow(watch, partial(self._apply, Registration), self._warn_if_absent)
 
     def _watch_validation(self) -> NoReturn:
         watch = Watch(Validation, field_selector=BY_NAME)

@@ -64,8 +64,9 @@ class NewPod(Value, frozen=True):
 
 class TemplateSpec(Value, frozen=True):
     scheduler_name: str = ""
-    containers: tuple[Any, ...] = ()
-    init_containers: tuple[Any, ...] = ()
+    # The API server sends null for none, and refuses that itself, in better words.
+    containers: Any = None
+    init_containers: Any = None
 
 
 class Template(Value, frozen=True):

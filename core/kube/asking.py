@@ -6,17 +6,16 @@ from typing import Any, TypeVar
 import msgspec
 
 from core.kube.calls import Request
-from core.kube.decoding import decode
-from core.kube.errors import KubeError, Unreachable
+from core.kube.replies import expect
+from core.kube.reviews import Caller, may
 from core.kube.transport import Transport
 from core.kube.watch import Change, Watch
-from core.model.objects import ApiObject, Value
+from core.model.objects import ApiObject
 
 T = TypeVar("T")
 K = TypeVar("K", bound=ApiObject)
 
 _SECONDS = 35  # Longer than any one admission webhook may take.
-_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 
 async def listed(
@@ -40,13 +39,8 @@ async def named(transport: Transport, kind: type[K], name: str, namespace: str =
 
 
 async def posted(transport: Transport, path: str, body: dict[str, Any], answer: type[T]) -> T:
-    reply = await transport.send(Request("POST", path, _SECONDS, msgspec.json.encode(body)))
-    if isinstance(reply, KubeError):
-        raise reply
-    try:
-        return decode(msgspec.json.Decoder(answer), reply)
-    except ValueError as error:
-        raise Unreachable(f"the answer is not a Kubernetes API server's: {error}") from error
+    request = Request("POST", path, _SECONDS, msgspec.json.encode(body))
+    return expect(await transport.send(request), answer)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -64,22 +58,11 @@ class Right:
         return " ".join(filter(None, (self.verb, self.resource, self.name, where)))
 
 
-class _Verdict(Value, frozen=True):
-    allowed: bool = False
-
-
-class _Review(Value, frozen=True):
-    status: _Verdict
-
-
 async def account_may(transport: Transport, namespace: str, account: str, right: Right) -> bool:
     """Whether a ServiceAccount has that right."""
     resource, _, subresource = right.resource.partition("/")
     accounts = "system:serviceaccounts"
-    spec = {
-        "user": f"system:serviceaccount:{namespace}:{account}",
-        "groups": [accounts, f"{accounts}:{namespace}", "system:authenticated"],
-        "resourceAttributes": msgspec.to_builtins(right)
-        | {"resource": resource, "subresource": subresource},
-    }
-    return (await posted(transport, _REVIEWS, {"spec": spec}, _Review)).status.allowed
+    groups = accounts, f"{accounts}:{namespace}", "system:authenticated"
+    caller = Caller(f"system:serviceaccount:{namespace}:{account}", groups=groups)
+    asked = msgspec.to_builtins(right) | {"resource": resource, "subresource": subresource}
+    return await may(transport.send, caller, resourceAttributes=asked)

@@ -5,20 +5,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
+from urllib.parse import unquote
 
 import msgspec
 import urllib3
 
 from core.kube.calls import CONNECT_SECONDS, JSON, Request
 from core.kube.credentials import Credentials
-from core.kube.decoding import decode
 from core.kube.errors import KubeError, Unreachable, cause_of
+from core.kube.replies import Reply, expect
 from core.kube.watch import Change, Watch
 from core.kube.wire.replies import api_error
 
 _CONNECTIONS = 16
 _CHUNK_BYTES = 2**16
-_ANY_JSON = msgspec.json.Decoder()
 
 
 class BlockingClient:
@@ -37,25 +37,29 @@ class BlockingClient:
     ) -> Any:
         """One JSON call. It raises `ApiError` (see its `status`) or `Unreachable`."""
         encoded = None if body is None else msgspec.json.encode(body)
-        with self._open(Request(method, path, timeout_seconds, encoded, content_type)) as reply:
-            text = reply.read()
-        try:
-            return decode(_ANY_JSON, text)
-        except ValueError as error:
-            raise Unreachable(f"{self._credentials.server} did not answer in JSON") from error
+        return expect(
+            self.send(Request(method, path, timeout_seconds, encoded, content_type)), object
+        )
 
-    def send(self, request: Request) -> bytes | KubeError:
-        """The body of a successful reply, or what went wrong."""
+    def send(self, request: Request) -> Reply:
         try:
             with self._open(request) as reply:
                 return reply.read()
         except KubeError as error:
             return error
 
-    def follow(self, watch: Watch, deliver: Callable[[Change], object]) -> NoReturn:
-        """Deliver every change for ever, through any fault."""
+    def follow(
+        self,
+        watch: Watch,
+        deliver: Callable[[Change], object],
+        listed: Callable[[], None] = lambda: None,
+    ) -> NoReturn:
+        """Deliver every change for ever, through any fault. `listed` follows the first list."""
         while True:
             try:
+                if not watch.synced:
+                    self.sync(watch, deliver)
+                    listed()
                 for change in self._advance(watch):
                     deliver(change)
             except KubeError as error:
@@ -95,9 +99,11 @@ class BlockingClient:
                 reply.close()
                 reply.release_conn()
         except urllib3.exceptions.HTTPError as error:
-            cause = cause_of(error)
-            server = self._credentials.server
-            raise Unreachable(f"cannot reach the API server at {server}: {cause}") from error
+            raise Unreachable(
+                f"cannot reach the API server at {self._credentials.server}: {cause_of(error)}",
+                # A connection that was refused is one of these too.
+                sent=not isinstance(error, urllib3.exceptions.ConnectTimeoutError),
+            ) from error
 
     def _send(self, request: Request) -> urllib3.BaseHTTPResponse:
         deadline = request.deadline_seconds
@@ -123,9 +129,16 @@ class BlockingClient:
                 "cert_reqs": context.verify_mode,
                 "server_hostname": credentials.server_name,
             }
+            proxy = credentials.proxy
             self._pools = {
-                context: urllib3.ProxyManager(credentials.proxy, **options)
-                if credentials.proxy
+                context: urllib3.ProxyManager(proxy, proxy_headers=_login(proxy), **options)
+                if proxy
                 else urllib3.PoolManager(**options)
             }
         return self._pools[context]
+
+
+def _login(proxy: str) -> dict[str, str]:
+    """Unlike kubectl and aiohttp, urllib3 overlooks a password in the proxy's URL."""
+    login = urllib3.util.parse_url(proxy).auth
+    return urllib3.make_headers(proxy_basic_auth=login and unquote(login))

@@ -11,11 +11,10 @@ from enum import StrEnum
 from math import inf
 from typing import ClassVar
 
-import msgspec
-
 from core.kube import writes
 from core.kube.calls import Backoff, Request
-from core.kube.errors import KubeError, Unreachable, is_refusal, may_have_landed, status_of
+from core.kube.errors import KubeError, is_refusal, may_have_landed, status_of
+from core.kube.replies import Reply, read
 from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store
 from core.model.events import (
     BindDelayed,
@@ -26,8 +25,6 @@ from core.model.events import (
     PatchRejected,
 )
 from core.model.pods import Pod
-
-Reply = bytes | KubeError
 
 _QUIET_THROTTLES = 4  # Saying why is one more write for a server that is asking for fewer.
 _EVENT_ATTEMPTS = 5
@@ -119,12 +116,8 @@ class BindDelivery(Delivery):
         return may_have_landed(error) or status_of(error) == 409
 
     def _judge_reading(self, reply: Reply, refusal: KubeError) -> Verdict:
-        if isinstance(reply, KubeError):
-            return self._gone() if status_of(reply) == 404 else self._retry(reply)
-        try:
-            pod = msgspec.json.decode(reply, type=Pod)
-        except ValueError as error:
-            return self._retry(Unreachable(f"the pod cannot be read: {error}"))
+        if isinstance(pod := read(reply, Pod), KubeError):
+            return self._gone() if status_of(pod) == 404 else self._retry(pod)
         if pod.metadata.uid != self._uid:
             return self._gone()
         if pod.spec.node_name == self._bind.node:
@@ -222,7 +215,7 @@ class CreateDelivery(Delivery):
         return writes.creation(self._create)
 
     def judge(self, reply: Reply, now: float) -> Verdict:
-        if isinstance(reply, bytes) or (status_of(reply) == 409 and "exists" in str(reply)):
+        if isinstance(reply, bytes) or (status_of(reply) == 409 and "already exists" in str(reply)):
             return _OK
         # Any other conflict is between two updates of a ResourceQuota.
         is_final = is_refusal(reply) and status_of(reply) != 409

@@ -25,7 +25,8 @@ import msgspec
 
 from core.kube import writes
 from core.kube.calls import Backoff, Request
-from core.kube.errors import KubeError, Unreachable, status_of
+from core.kube.errors import KubeError, status_of
+from core.kube.replies import Reply, read
 from core.model import keys
 from core.model.objects import Value
 
@@ -121,11 +122,13 @@ class Lease:
         body["metadata"] = self._record.metadata
         return Request("PUT", path, _CALL_SECONDS, msgspec.json.encode(body))
 
-    def settle(self, reply: bytes | KubeError, now: float) -> KubeError | None:
+    def settle(self, reply: Reply, now: float) -> KubeError | None:
         """Take in the reply to the last request. Gives the error, if it was a failure."""
         if self._has_resigned:
             self._calls_left -= 1
-        record = self._decode(reply)
+        record = read(reply, _Record)
+        if isinstance(record, KubeError) and status_of(record) == 404 and not self._is_writing:
+            record = self._absent
         if isinstance(record, KubeError):
             self._failed(record, now)
             return record
@@ -162,14 +165,6 @@ class Lease:
             return msgspec.structs.replace(old, renew_time=time)
         transitions = old.lease_transitions + (self._record is not self._absent)
         return _Spec(self._identity, DURATION_SECONDS, transitions, time, time)
-
-    def _decode(self, reply: bytes | KubeError) -> _Record | KubeError:
-        if isinstance(reply, KubeError):
-            return self._absent if status_of(reply) == 404 and not self._is_writing else reply
-        try:
-            return msgspec.json.decode(reply, type=_Record)
-        except ValueError as error:
-            return Unreachable(f"the answer is not a Lease: {error}")
 
     def _see(self, record: _Record, now: float) -> None:
         is_first, old, self._record = self._free_at == inf, self._record, record

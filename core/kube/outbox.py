@@ -31,11 +31,11 @@ from core.kube.deliveries import (
     NominationDelivery,
     Outcome,
     PatchDelivery,
-    Reply,
     StoreDelivery,
     Verdict,
 )
 from core.kube.errors import KubeError, is_refusal, may_have_landed
+from core.kube.replies import Reply
 from core.kube.watch import Change
 from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store, Write
 from core.model.events import Deleted, Event

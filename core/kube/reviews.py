@@ -1,15 +1,13 @@
 """Asking the API server whose a token is, and what its owner may do."""
 
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
 
 from core.kube.calls import Request
-from core.kube.errors import KubeError
+from core.kube.replies import Send, expect
 from core.model.objects import Value
 
-Send = Callable[[Request], Awaitable[bytes | KubeError]]
 _DEADLINE_SECONDS = 10
 
 
@@ -36,13 +34,12 @@ async def owner_of(send: Send, token: str) -> Caller | None:
 
 
 async def may_get(send: Send, caller: Caller, path: str) -> bool:
-    spec = {
-        "user": caller.username,
-        "uid": caller.uid,
-        "groups": caller.groups,
-        "extra": caller.extra,
-        "nonResourceAttributes": {"verb": "get", "path": path},
-    }
+    return await may(send, caller, nonResourceAttributes={"verb": "get", "path": path})
+
+
+async def may(send: Send, caller: Caller, **attributes: dict[str, str]) -> bool:
+    who = {"user": caller.username, "uid": caller.uid, "groups": caller.groups}
+    spec = who | {"extra": caller.extra, **attributes}
     return (await _review(send, "authorization.k8s.io/v1", "SubjectAccessReview", spec)).allowed
 
 
@@ -50,10 +47,4 @@ async def _review(send: Send, api_version: str, kind: str, spec: dict[str, Any])
     """Raises `KubeError` if there is no verdict."""
     body = msgspec.json.encode({"apiVersion": api_version, "kind": kind, "spec": spec})
     path = f"/apis/{api_version}/{kind.lower()}s"
-    reply = await send(Request("POST", path, _DEADLINE_SECONDS, body))
-    if isinstance(reply, KubeError):
-        raise reply
-    try:
-        return msgspec.json.decode(reply, type=_Review).status
-    except msgspec.DecodeError as error:
-        raise KubeError(f"the API server's {kind} cannot be read: {error}") from error
+    return expect(await send(Request("POST", path, _DEADLINE_SECONDS, body)), _Review).status

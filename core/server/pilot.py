@@ -16,10 +16,11 @@ from math import inf
 from core.engine.engine import Engine
 from core.kube import writes
 from core.kube.calls import Request
-from core.kube.deliveries import Delivery, Kind, Reply
+from core.kube.deliveries import Delivery, Kind
 from core.kube.errors import KubeError
 from core.kube.lease import Lease
 from core.kube.outbox import Outbox
+from core.kube.replies import Reply
 from core.kube.watch import Change, Watch
 from core.model.actions import Log
 from core.server.auditor import Auditor

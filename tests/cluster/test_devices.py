@@ -5,8 +5,10 @@ import pytest
 from core.model import keys
 from core.model.resources import class_resource
 from core.sandbox.api import RequestFailed
+from core.sandbox.sandbox import Sandbox
 from core.sandbox.waiting import wait_for
-from tests.builders import node, pod
+from tests import builders
+from tests.builders import node, pod, taint
 from tests.cluster.settings import put_settings, stored_settings
 from tests.cluster.versions import needs_device_claims
 from tests.devices.objects import (
@@ -179,3 +181,36 @@ def test_a_gang_takes_back_its_queues_devices_after_a_restart(scene, cluster):
     assert "uses 4 of at most 4" in scene.says("more", "QuotaExceeded")
     names = [each["metadata"]["name"] for each in scene.api.list("Pod", scene.name)]
     assert sum(name.startswith("borrower") for name in names) == 2
+
+
+def test_device_taints_and_resources_that_devices_back_where_their_gates_are_on():
+    gates = ["--feature-gates=DRADeviceTaints=true,DRAExtendedResource=true"]
+    with Sandbox(controllers=False, api_server_flags=gates) as box:
+        box.install()
+        for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+            box.api.delete(kind, "")
+        box.add_namespace(builders.namespace("new"))
+        scene, hot = Scene(box, "new"), {"taints": [taint("hot", "NoExecute")]}
+        for host in "ab":
+            tainted = {"spec": {"devices": [device("gpu-0", fields=hot)]}}
+            box.api.patch("ResourceSlice", f"{host}-{scene.driver}", tainted)
+        box.api.patch("DeviceClass", "new", {"spec": {"extendedResourceName": "example.com/gpu"}})
+        hardy = [
+            {"key": "hot", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 5}
+        ]
+        for name, tolerations in (("plain", []), ("hardy", hardy)):
+            request = scene.option() | {"tolerations": tolerations}
+            box.api.create(device_claim(name, request, namespace="new"))
+            box.api.create(pod(name, namespace="new", resourceClaims=using(name)))
+        box.start_scheduler()
+        assert "cannot allocate all claims" in scene.says("plain", "Unschedulable")
+        scene.node_of("hardy")
+        allocation = box.api.get("ResourceClaim", "hardy", "new")["status"]["allocation"]
+        assert allocation["devices"]["results"][0]["tolerations"] == hardy
+
+        box.api.create(
+            device_slice("a", [device("gpu-1")], name="cool", driver=scene.driver, generation=2)
+        )
+        assert scene.node_of("plain") == "a"
+        box.api.create(pod("backed", namespace="new", extra={"example.com/gpu": 1}))
+        assert "spec.resourceClaims" in scene.says("backed", "Unsupported")

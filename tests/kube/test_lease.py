@@ -132,7 +132,7 @@ def test_labels_put_on_the_lease_are_kept(store, pair):
 def test_an_answer_that_is_no_lease_is_a_failure():
     lease = Lease("corral", "a")
     lease.request(0, 0)
-    assert "not a Lease" in str(lease.settle(b"<html>", 0))
+    assert "not a Kubernetes API server's" in str(lease.settle(b"<html>", 0))
 
 
 @pytest.mark.parametrize("seed", range(40))

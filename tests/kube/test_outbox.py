@@ -152,6 +152,14 @@ def test_an_attempt_that_never_ran_does_not_delay_a_refusal(error):
     assert isinstance(driver.reply(DENIED), BindRejected)
 
 
+def test_a_pod_that_is_read_back_may_be_nested_as_deeply_as_the_api_server_allows():
+    driver, deep = Driver(bind()), b'{"a":' * 9000 + b"1" + b"}" * 9000
+    driver.reply(CONFLICT)
+    stored = pod_json(nodeName="n").replace(b'"uid"', b'"managedFields": [%b], "uid"' % deep)
+    assert driver.reply(stored) is None
+    assert driver.outbox.outcomes[Kind.BIND, Outcome.OK] == 1
+
+
 def test_a_429_holds_back_every_bind_for_as_long_as_it_asks():
     driver = Driver(bind())
     assert driver.reply(ApiError(429, "busy", 5)) is None

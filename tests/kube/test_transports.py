@@ -1,6 +1,7 @@
 """Credentials, and the promises that both transports keep."""
 
 import asyncio
+import base64
 import json
 import time
 from types import SimpleNamespace
@@ -73,10 +74,19 @@ def test_a_silent_server_meets_the_deadline_and_leaves_the_outcome_unknown(get, 
     assert may_have_landed(caught.value)
 
 
-def test_a_request_that_found_no_server_is_known_not_to_have_landed(tmp_path):
+@both
+def test_a_request_that_found_no_server_is_known_not_to_have_landed(get, tmp_path):
     with pytest.raises(Unreachable, match="Connection refused") as caught:
-        async_get(Credentials(kubeconfig(tmp_path, f"http://127.0.0.1:{free_port()}")))
+        get(Credentials(kubeconfig(tmp_path, f"http://127.0.0.1:{free_port()}")))
     assert not may_have_landed(caught.value)
+
+
+@both
+def test_a_proxy_gets_the_password_in_its_url(get, tmp_path):
+    with serving(lambda request: (200, [request.headers["Proxy-Authorization"]])) as url:
+        credentials = Credentials(kubeconfig(tmp_path, url))
+        credentials.proxy = url.replace("//", "//ann:p%40ss@")
+        assert get(credentials) == [f"Basic {base64.b64encode(b'ann:p@ss').decode()}"]
 
 
 def test_the_blocking_loop_follows_a_watch_through_a_relist(tmp_path):
@@ -85,12 +95,14 @@ def test_the_blocking_loop_follows_a_watch_through_a_relist(tmp_path):
 
     def deliver(change):
         changes.append(type(change).__name__)
-        if len(changes) == 2:
+        if len(changes) == 3:
             raise InterruptedError
 
     with serving(lambda _: (200, next(replies))) as url, pytest.raises(InterruptedError):
-        BlockingClient(Credentials(kubeconfig(tmp_path, url))).follow(Watch(Node), deliver)
-    assert changes == ["Observed", "Deleted"]
+        BlockingClient(Credentials(kubeconfig(tmp_path, url))).follow(
+            Watch(Node), deliver, lambda: changes.append("listed")
+        )
+    assert changes == ["Observed", "listed", "Deleted"]
 
 
 def test_a_failed_refresh_keeps_the_old_token(tmp_path):

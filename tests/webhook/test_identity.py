@@ -170,6 +170,8 @@ def test_a_template_without_metadata_is_stamped_and_a_missing_one_is_left_to_val
     del template_of(job)["metadata"]
     assert user_of(admit(job)) == "alice"
     assert patch_of(answer(job | {"spec": {}})) == []
+    template_of(job)["spec"]["containers"] = None
+    assert answer(job)["allowed"]
 
 
 @pytest.mark.parametrize("trusted", [True, False])

@@ -12,7 +12,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from core.kube.errors import KubeError
-from core.kube.reviews import Send, may_get, owner_of
+from core.kube.replies import Send
+from core.kube.reviews import may_get, owner_of
 
 log = logging.getLogger(__name__)
 

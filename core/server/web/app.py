@@ -5,7 +5,7 @@ from aiohttp.typedefs import Handler
 from msgspec.json import encode
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from core.kube.reviews import Send
+from core.kube.replies import Send
 from core.server.dashboard import routes as dashboard
 from core.server.metrics.page import scrape
 from core.server.rest import routes as rest
