@@ -12,6 +12,7 @@ from core.kube.wire.numbers import NUMBERS
 from core.model.nodes import Node
 from core.model.pods import Pod
 from core.sandbox.waiting import wait_for
+from tests.cluster.versions import needs_device_claims
 from tests.kube.full_objects import NEWER_FIELDS, POD_STATUS, full_node, full_pods
 
 
@@ -35,6 +36,7 @@ def listed(client, watch):
     return [change.object for change in changes]
 
 
+@needs_device_claims
 def test_every_field_of_pods_and_nodes_reads_the_same_as_in_json(cluster, namespace):
     api, space = cluster.api, namespace(enabled=False)
     cluster.kubelets.stop()
