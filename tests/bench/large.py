@@ -10,6 +10,7 @@ import msgspec
 from core.model import keys
 from tests.bench import objects, running
 from tests.bench.backlog import Backlog
+from tests.bench.client import BenchError
 from tests.bench.objects import Scene
 from tests.bench.report import CEILING, CORRAL, PEER, SHARE, Measure
 
@@ -69,11 +70,17 @@ async def _lease_history(client):
 
     async def hear(stream):
         async for line in stream:
-            history.append((time.monotonic(), msgspec.json.decode(line)["object"]["spec"]))
+            if (event := msgspec.json.decode(line))["type"] == "ERROR":
+                return event["object"]["message"]
+            history.append((time.monotonic(), event["object"]["spec"]))
+        return "the API server closed it"
 
-    async with client.watch(LEASES, {}) as stream:
+    version = (await client.get(LEASES))["metadata"]["resourceVersion"]
+    async with client.watch(LEASES, {"resourceVersion": version}) as stream:
         hearing = asyncio.create_task(hear(stream))
         try:
             yield history
+            if hearing.done():
+                raise BenchError(f"the watch on the Lease ended: {hearing.result()}")
         finally:
             hearing.cancel()

@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -128,10 +129,7 @@ def run_trial(workload, contender, scene, data, profile):
             await settle(box)
             return await workload.trial(Plane(box, client, scene, profile), contender)
 
-    # Keep the scene out of garbage collections, whose pauses would show in the observer's times.
-    gc.collect()
-    gc.freeze()
-    with Restored(data, controllers=scene.controllers) as box:
+    with _uncollected(), Restored(data, controllers=scene.controllers) as box:
         box.install()
         for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
             box.api.delete(kind, "")
@@ -148,6 +146,16 @@ def run_trial(workload, contender, scene, data, profile):
             psutil.Process(profiler.pid).send_signal(signal.SIGINT)
             wait_for(lambda p=profiler: not p.running, "the profile to be written")
         return figures
+
+
+@contextmanager
+def _uncollected():
+    """The collector's pauses would show in the observer's times, and slow the reading of lists."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def cpu_seconds(pid):
