@@ -26,6 +26,9 @@ from tests.kube.test_protobuf import enveloped, event, message
 from tests.world import decode
 
 PAGE, SLICE = 2000, 64
+PODS_A_NODE = 20
+# With fewer, the three sizes might not differ in memory at all.
+FEWEST_NODES = 500
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ class Size:
 
 
 def huge(rng, scaled):
-    return Size(rng.random(), scaled(50_000), scaled(1_000_000), scaled(10_000))
+    nodes = max(scaled(50_000), FEWEST_NODES)
+    return Size(rng.random(), nodes, PODS_A_NODE * nodes, scaled(10_000))
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class EngineAlone:
         Measure("half", "Peak MiB at half the size"),
         Measure("memory", "Peak MiB at the full size"),
         Measure("growth", "Memory a pod above half, as a multiple of that below", at_most=1.1),
-        Measure("load", "CPU s to take in the cluster"),
+        Measure("load", "CPU s from the first list to the first decision"),
         Measure("plain", "Decisions a second", at_least=10_000),
         Measure("plain_whole", "The same, with the time to decode and file each pod"),
         Measure("distinct", "Decisions a second, every request different"),
@@ -123,6 +127,8 @@ def run(size):
     fed.list(Node, map(_stored, nodes))
     jobs = running.jobs(size.pods, nodes, rng)
     fed.list(Pod, (pod for job in jobs for _, pod in job.copies(_stored(job.first))))
+    # The first decision builds indexes, which belong to the start and to the memory.
+    fed.create(objects.job("first", 1, rng))
     fed.decide()
     figures = {"memory": peak_mib(getpid()) - before, "load": fed.seconds}
     gc.enable()
