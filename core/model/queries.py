@@ -40,8 +40,10 @@ class Query(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     skips_terminating: bool = False
 
     def matches(self, facts: Mapping[str, str], labels_of: NamespaceLabels) -> bool:
-        namespace = facts[NAMESPACE]
-        return matches(self.requirements, facts) and all(
+        return matches(self.requirements, facts) and self.reaches(facts[NAMESPACE], labels_of)
+
+    def reaches(self, namespace: str, labels_of: NamespaceLabels) -> bool:
+        return not self.scopes or all(
             namespace in scope.names or matches(scope.selector, labels_of(namespace))
             for scope in self.scopes
         )

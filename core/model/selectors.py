@@ -61,7 +61,10 @@ def equalities(labels: Mapping[str, str]) -> tuple[Requirement, ...]:
 
 
 def matches(requirements: tuple[Requirement, ...], labels: Mapping[str, str]) -> bool:
-    return all(each.accepts(labels.get(each.key)) for each in requirements)
+    for each in requirements:  # noqa: SIM110 (a generator takes three times as long)
+        if not each.accepts(labels.get(each.key)):
+            return False
+    return True
 
 
 def _int64(text: str | None) -> int | None:

@@ -6,8 +6,8 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from core.model.errors import InvalidInput
-from core.model.pods import Affinity, Pod, PodSpec
-from core.model.queries import Terms
+from core.model.pods import Affinity, Pod, PodSpec, PodStatus, SpreadConstraint
+from core.model.queries import Query, Terms, peers_in, requirements_of
 from core.model.resources import MAX_AMOUNT, Amounts, is_class_resource, request_of
 from core.model.selectors import NodeSelector
 
@@ -23,6 +23,7 @@ class Shape:
         self.spec = spec
         self.request: Amounts = {"pods": 1}
         self.flaw = ""
+        self._last_sized: tuple[PodStatus, Amounts] | None = None
         try:
             self.request = request_of(Pod(spec=spec))
         except InvalidInput as error:
@@ -32,6 +33,27 @@ class Shape:
                 self.flaw = f"{name}: the request is beyond what any node can have"
             elif is_class_resource(name):
                 self.flaw = f"{name}: ask for these with a claim, under spec.resourceClaims"
+
+    def request_given(self, status: PodStatus) -> Amounts:
+        """Its own request, unless a resize makes that of a pod with this status differ."""
+        if not status.container_statuses and not status.init_container_statuses:
+            return self.request
+        if self._last_sized is None or self._last_sized[0] != status:
+            try:
+                sized: Amounts = request_of(Pod(spec=self.spec, status=status))
+            except InvalidInput:
+                sized = self.request
+            self._last_sized = status, self.request if sized == self.request else sized
+        return self._last_sized[1]
+
+    @cached_property
+    def spreads(self) -> dict[str, list[tuple[SpreadConstraint, Query]]]:
+        """By `whenUnsatisfiable`, each constraint with the pods that its selector counts."""
+        found: dict[str, list[tuple[SpreadConstraint, Query]]] = {}
+        for each in self.spec.topology_spread_constraints:
+            peers = peers_in(self.namespace, requirements_of(each.label_selector))
+            found.setdefault(each.when_unsatisfiable, []).append((each, peers))
+        return found
 
     @cached_property
     def terms(self) -> Terms:
@@ -62,15 +84,17 @@ class Shape:
 
 
 class Shapes:
-    """Interns shapes. One lives only as long as some pod has it."""
+    """Interns shapes. Apart from the latest, one lives only as long as some pod has it."""
 
     def __init__(self) -> None:
         self._known: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+        self._latest = Shape("", PodSpec())
 
     def of(self, pod: Pod) -> Shape:
+        namespace = pod.metadata.namespace
         spec = msgspec.structs.replace(pod.spec, node_name="", volumes=())
-        key = msgspec.msgpack.encode((pod.metadata.namespace, spec))
-        shape = self._known.get(key)
-        if shape is None:
-            shape = self._known[key] = Shape(pod.metadata.namespace, spec)
-        return shape
+        if spec != self._latest.spec or namespace != self._latest.namespace:
+            key = msgspec.msgpack.encode((namespace, spec))
+            self._latest = self._known.get(key) or Shape(namespace, spec)
+            self._known[key] = self._latest
+        return self._latest

@@ -1,18 +1,19 @@
 """A pod as the engine keeps it: the stored object, and what has been decided about it."""
 
-from collections.abc import Hashable, Iterable
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import inf
 
 from core.model.devices import ClaimUse, claim_uses
-from core.model.errors import InvalidInput
+from core.model.objects import Meta
 from core.model.pods import Pod, Volume
 from core.model.reasons import Refusal
-from core.model.resources import Amounts, request_of
+from core.model.resources import Amounts
 from core.model.shapes import Shape
 from core.model.topology import PodSet
+
+_NO_CLAIMS: Mapping[str, bool] = {}
 
 
 class Purpose(Enum):
@@ -86,8 +87,8 @@ class TrackedPod:
     preempts_after: float = 0
     reserves_after: float = 0
     # A pod's volumes never change. Each claim's key comes with whether it is ephemeral.
-    storage: list[Volume] = field(init=False)
-    claims: dict[str, bool] = field(init=False)
+    storage: Sequence[Volume] = ()
+    claims: Mapping[str, bool] = field(init=False)
     # Its device claims, their part of its request, and what it shares with pods that ask the same.
     devices: tuple[ClaimUse, ...] = ()
     claimed: Amounts | None = None
@@ -96,14 +97,12 @@ class TrackedPod:
     def __post_init__(self) -> None:
         if self.pod.spec.resource_claims:
             self.devices = claim_uses(self.pod)
-        meta = self.pod.metadata
-        self.storage = [volume for volume in self.pod.spec.volumes if volume.is_storage]
-        self.claims = {}
-        for volume in self.storage:
-            if volume.ephemeral is not None:
-                self.claims[f"{meta.key}-{volume.name}"] = True
-            elif source := volume.persistent_volume_claim:
-                self.claims.setdefault(f"{meta.namespace}/{source.claim_name}", False)
+        self.claims = _NO_CLAIMS
+        for volume in self.pod.spec.volumes:
+            if volume.is_storage:
+                self.storage = [each for each in self.pod.spec.volumes if each.is_storage]
+                self.claims = _claims_of(self.pod.metadata, self.storage)
+                break
 
     @property
     def kind(self) -> Hashable:
@@ -138,8 +137,22 @@ class TrackedPod:
         return self.party.precedence if self.party else Precedence.ORDINARY
 
     @property
+    def is_ours_to_place(self) -> bool:
+        return bool(self.application) and self.pod.is_ready_to_place and not self.is_leaving
+
+    @property
     def is_binding(self) -> bool:
         return bool(self.node) and not self.pod.spec.node_name
+
+
+def _claims_of(pod: Meta, volumes: Iterable[Volume]) -> dict[str, bool]:
+    claims = {}
+    for volume in volumes:
+        if volume.ephemeral is not None:
+            claims[f"{pod.key}-{volume.name}"] = True
+        elif source := volume.persistent_volume_claim:
+            claims.setdefault(f"{pod.namespace}/{source.claim_name}", False)
+    return claims
 
 
 def by_kind(pods: Iterable[TrackedPod]) -> list[list[TrackedPod]]:
@@ -151,11 +164,5 @@ def by_kind(pods: Iterable[TrackedPod]) -> list[list[TrackedPod]]:
 
 def current_request(pod: Pod, shape: Shape, claimed: Amounts | None = None) -> Amounts:
     """The shape's own request, unless a resize or claimed devices make this pod's differ."""
-    if claimed:
-        return {**current_request(pod, shape), **claimed}
-    status = pod.status
-    if status.container_statuses or status.init_container_statuses:
-        with suppress(InvalidInput):
-            if (request := request_of(pod)) != shape.request:
-                return request
-    return shape.request
+    request = shape.request_given(pod.status)
+    return {**request, **claimed} if claimed else request

@@ -1,9 +1,11 @@
 """Finding the queries that a pod matches without trying them all."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Generic, TypeVar
 
-from core.model.queries import Query
+from core.model.multimap import Multimap
+from core.model.queries import NAMESPACE, NamespaceLabels, Query
+from core.model.selectors import matches
 
 # A label and its value. Every pod that a query matches has one of the query's anchors.
 Anchor = tuple[str, str]
@@ -24,26 +26,35 @@ def anchor_choices(query: Query) -> list[tuple[Anchor, ...]]:
 class Anchored(Generic[_Item]):
     def __init__(self) -> None:
         self.anchors_of: dict[_Item, tuple[Anchor, ...]] = {}
-        self._at: dict[Anchor, dict[_Item, None]] = {}
+        self._query_of: dict[_Item, Query] = {}
+        self._at: Multimap[Anchor, _Item] = Multimap()
+        # The facts last asked about, and the items whose requirements they meet.
+        self._facts: Mapping[str, str] | None = None
+        self._met: list[tuple[_Item, Query]] = []
 
     def add(self, item: _Item, query: Query) -> None:
         # A thousand jobs may share `app=spark`, so each goes under its least crowded label.
         anchors = min(anchor_choices(query), key=self._crowd)
-        self.anchors_of[item] = anchors
+        self.anchors_of[item], self._query_of[item], self._facts = anchors, query, None
         for anchor in anchors:
-            self._at.setdefault(anchor, {})[item] = None
+            self._at.add(anchor, item)
 
     def remove(self, item: _Item) -> None:
+        del self._query_of[item]
+        self._facts = None
         for anchor in self.anchors_of.pop(item):
-            del self._at[anchor][item]
-            if not self._at[anchor]:
-                del self._at[anchor]
+            self._at.remove(anchor, item)
 
-    def candidates(self, facts: Mapping[str, str]) -> Iterator[_Item]:
-        """Each item whose query may match, once."""
-        for anchor in (*facts.items(), ANYWHERE):
-            if anchor in self._at:
-                yield from self._at[anchor]
+    def matching(self, facts: Mapping[str, str], labels_of: NamespaceLabels) -> list[_Item]:
+        if facts != self._facts:
+            self._facts = facts
+            self._met = [
+                (item, query)
+                for anchor in (*facts.items(), ANYWHERE)
+                for item in self._at.get(anchor, ())
+                if matches((query := self._query_of[item]).requirements, facts)
+            ]
+        return [item for item, query in self._met if query.reaches(facts[NAMESPACE], labels_of)]
 
     def _crowd(self, anchors: tuple[Anchor, ...]) -> int:
         return sum(len(self._at.get(anchor, ())) for anchor in anchors)

@@ -20,12 +20,8 @@ class CarriedTerms(Index):
         """Each term that matches the pod, with the number of its carriers on each node."""
         if not self._carriers:
             return []
-        facts = facts_of(pod.pod.metadata)
-        return [
-            (term, self._carriers[term])
-            for term in self._terms.candidates(facts)
-            if term.query.matches(facts, self.cluster.namespace_labels)
-        ]
+        terms = self._terms.matching(facts_of(pod.pod.metadata), self.cluster.namespace_labels)
+        return [(term, self._carriers[term]) for term in terms]
 
     def count(self, pod: TrackedPod, row: Row, sign: int) -> None:
         for term in pod.shape.terms.carried:

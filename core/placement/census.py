@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from itertools import chain, islice
 
+from core.model.multimap import Multimap
 from core.model.nodes import Node
 from core.model.objects import ApiObject, Namespace
 from core.model.queries import Query, facts_of
@@ -28,7 +29,7 @@ class Census(Index):
         self._tallies: OrderedDict[Query, Tally] = OrderedDict()
         self._queries: Anchored[Query] = Anchored()
         # Pods by label and value, for the labels that some query has used.
-        self._labelled: dict[str, dict[str, _Pods]] = {}
+        self._labelled: dict[str, Multimap[str, TrackedPod]] = {}
 
     def tally(self, query: Query) -> Tally:
         tally = self._tallies.get(query)
@@ -55,13 +56,11 @@ class Census(Index):
                 continue
             news.append(((key, value), sign))
             if sign > 0:
-                by_value.setdefault(value, {})[pod] = None
+                by_value.add(value, pod)
             else:
-                del by_value[value][pod]
-                if not by_value[value]:
-                    del by_value[value]
-        for query in self._queries.candidates(facts):
-            if self._counts(query, pod, facts):
+                by_value.remove(value, pod)
+        for query in self._queries.matching(facts, self.cluster.namespace_labels):
+            if not _skips(query, pod):
                 self._tallies[query].add(row.index, sign)
 
     def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
@@ -81,16 +80,12 @@ class Census(Index):
         del self._tallies[query]
         self._queries.remove(query)
 
-    def _counts(self, query: Query, pod: TrackedPod, facts: dict[str, str]) -> bool:
-        if query.skips_terminating and pod.pod.metadata.deletion_timestamp:
-            return False
-        return query.matches(facts, self.cluster.namespace_labels)
-
     def _recount(self, query: Query) -> Tally:
         tally, rows = Tally(), self.cluster.table.by_name
         choices = ([self._pods_at(anchor) for anchor in each] for each in anchor_choices(query))
         for pod in chain.from_iterable(min(choices, key=lambda pods: sum(map(len, pods)))):
-            if self._counts(query, pod, facts_of(pod.pod.metadata)):
+            facts = facts_of(pod.pod.metadata)
+            if not _skips(query, pod) and query.matches(facts, self.cluster.namespace_labels):
                 tally.add(rows[pod.node].index, +1)
         return tally
 
@@ -99,11 +94,15 @@ class Census(Index):
             return dict.fromkeys(self._all_pods())
         key, value = anchor
         if key not in self._labelled:
-            by_value = self._labelled[key] = {}
+            by_value = self._labelled[key] = Multimap()
             for pod in self._all_pods():
                 if (found := facts_of(pod.pod.metadata).get(key)) is not None:
-                    by_value.setdefault(found, {})[pod] = None
+                    by_value.add(found, pod)
         return self._labelled[key].get(value, {})
 
     def _all_pods(self) -> Iterable[TrackedPod]:
         return chain.from_iterable(row.pods for row in self.cluster.table.by_name.values())
+
+
+def _skips(query: Query, pod: TrackedPod) -> bool:
+    return query.skips_terminating and pod.pod.metadata.deletion_timestamp is not None

@@ -18,6 +18,7 @@ from core.placement.veto import Filter, Veto
 
 _ROUNDING = 1e-9
 _FEW_ROWS = 8
+_OTHER_FILTERS = tuple(check for check in FILTERS if check not in NODE_FILTERS)
 _SUITING = (*NODE_FILTERS, topology.check)
 
 
@@ -27,29 +28,41 @@ def best_node(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
         untried = candidates & ~nodes_named(cluster.table, pod.tried_nodes)
         candidates = untried if untried.any() else candidates
     for tier in TIERS:
-        opinions = [
-            weight * scores
-            for score, weight in tier.items()
-            if (scores := score(cluster, pod, candidates)) is not None
-        ]
-        if opinions:
-            total = sum(opinions[1:], opinions[0]) * candidates
-            candidates = candidates & (total >= total.max() - _ROUNDING)
+        total = None
+        for score, weight in tier.items():
+            if (scores := score(cluster, pod, candidates)) is not None:
+                total = weight * scores if total is None else total + weight * scores
+        if total is not None:
+            total *= candidates
+            candidates = candidates & (total >= total[total.argmax()] - _ROUNDING)
     return cluster.index(Ranking).best(candidates)
 
 
 def feasible_nodes(cluster: Cluster, pod: TrackedPod) -> Mask | Refusal:
     """The rows that pass every filter, or a refusal if there is none."""
-    feasible = cluster.table.present.copy()
-    answers = []
-    for check in FILTERS:
+    suited, fixed = cluster.table.memo(pod.shape, _by_nodes_alone, cluster, pod)
+    feasible, answers = suited.copy(), fixed.copy()
+    for check in _OTHER_FILTERS:
+        if answer := check(cluster, pod):
+            if isinstance(answer, Refusal):
+                return answer
+            answers[check] = answer
+            for veto in answer:
+                feasible &= veto.allowed
+    if np.count_nonzero(feasible):
+        return feasible
+    return _refusal(cluster, pod, [answers[check] for check in FILTERS if check in answers])
+
+
+def _by_nodes_alone(cluster: Cluster, pod: TrackedPod) -> tuple[Mask, dict[Filter, Sequence[Veto]]]:
+    suited, answers = cluster.table.present.copy(), {}
+    for check in NODE_FILTERS:
         answer = check(cluster, pod)
-        if isinstance(answer, Refusal):
-            return answer
-        answers.append(answer)
+        assert not isinstance(answer, Refusal)
+        answers[check] = answer
         for veto in answer:
-            feasible &= veto.allowed
-    return feasible if np.count_nonzero(feasible) else _refusal(cluster, pod, answers)
+            suited &= veto.allowed
+    return suited, answers
 
 
 def fits_on(cluster: Cluster, pod: TrackedPod, row: Row) -> bool:

@@ -37,6 +37,7 @@ class Cluster:
         self.news: list[Hashable] = []
         self._objects: defaultdict[type[ApiObject], dict[str, Any]] = defaultdict(dict)
         self._indexes: dict[type[Index], Any] = {}
+        self._counters: list[Index] = []
 
     def objects(self, kind: type[_Object]) -> Mapping[str, _Object]:
         """The stored objects of a kind, by `Meta.key`."""
@@ -51,6 +52,8 @@ class Cluster:
         index: _Index | None = self._indexes.get(kind)
         if index is None:
             index = self._indexes[kind] = kind(self)
+            if kind.count is not Index.count:
+                self._counters.append(index)
             for objects in list(self._objects.values()):
                 for each in objects.values():
                     index.changed(None, each)
@@ -94,5 +97,5 @@ class Cluster:
 
     def _count(self, pod: TrackedPod, row: Row, sign: int) -> None:
         self.table.count(pod, row, sign)
-        for index in self._indexes.values():
+        for index in self._counters:
             index.count(pod, row, sign)

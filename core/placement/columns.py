@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float64]
+Ids = NDArray[np.intp]
 
 _Value = TypeVar("_Value", bound=Hashable)
 _Number = TypeVar("_Number", bound=np.generic)
@@ -23,7 +24,7 @@ class Column(Generic[_Value]):
     """`ids[row]` stands for the row's value, or is `MISSING`. An id no row uses is given anew."""
 
     def __init__(self, size: int) -> None:
-        self.ids: NDArray[np.intp] = np.zeros(size, np.intp)
+        self.ids: Ids = np.zeros(size, np.intp)
         self.values: list[_Value | None] = [None]
         self._id_of: dict[_Value, int] = {}
         self._uses = [0]

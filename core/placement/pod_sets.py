@@ -1,17 +1,14 @@
 """Where the members of each pod set are, and where a trial wants them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from core.model.topology import PodSet
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster, Index
-from core.placement.columns import MISSING, Mask, Scores
+from core.placement.columns import MISSING, Ids, Mask, Scores
 from core.placement.domains import having
 from core.placement.table import NodeTable, Row
 from core.placement.tally import Tally
-
-Ids = NDArray[np.intp]
 
 
 class PodSets(Index):

@@ -12,12 +12,14 @@ from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
 from core.placement.table import Row
 
-# One integer a node sorts by three keys. From the top: fullness, pods, place in name order.
+# One integer a node sorts by four keys. From the top: not a candidate, fullness, pods, name order.
 _NAME_BITS = 20
 _POD_BITS = 10
 _FULL = 2**31
 _NAME_PART = 2**_NAME_BITS - 1
 _NEVER = 2**62
+# Picking out a row costs about as much as passing over this many.
+_PICKING_COST = 8
 
 
 class Ranking(Index):
@@ -30,6 +32,8 @@ class Ranking(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._cost: NDArray[np.int64] = np.zeros(0, np.int64)
+        # Those of the latest choice. The next pod's are often nearly the same.
+        self._candidates: Mask = np.zeros(0, np.bool_)
         self._stale: set[int] = set()
         self._names_changed = True
         self._sorting = cluster.sorting
@@ -44,13 +48,20 @@ class Ranking(Index):
 
     def best(self, candidates: Mask) -> Row:
         self._refresh()
-        # Adding is several times faster than `np.where`, which branches on each row.
-        return self.cluster.table.row_at(int((~candidates * _NEVER + self._cost).argmin()))
+        flipped = candidates != self._candidates
+        if count := np.count_nonzero(flipped):
+            if count * _PICKING_COST < len(flipped):
+                self._cost[flipped.nonzero()] ^= _NEVER
+            else:
+                self._cost ^= flipped * _NEVER
+            self._candidates ^= flipped
+        return self.cluster.table.row_at(int(self._cost.argmin()))
 
     def _refresh(self) -> None:
         table = self.cluster.table
         if self._names_changed or len(self._cost) != table.size:
-            self._cost = widened(self._cost, table.size) & ~_NAME_PART
+            self._cost = widened(self._cost, table.size) & ~(_NAME_PART | _NEVER)
+            self._candidates = np.ones(table.size, np.bool_)
             order = [table.by_name[name].index for name in sorted(table.by_name)]
             self._cost[order] |= np.arange(len(order))
             self._names_changed = False
@@ -63,7 +74,8 @@ class Ranking(Index):
                 load |= min(len(row.pods), 2**_POD_BITS - 1)
                 if self._sorting.policy == "binpacking":
                     load = ((_FULL + 1) << _POD_BITS) - 1 - load
-                self._cost[index] = load << _NAME_BITS | int(self._cost[index]) & _NAME_PART
+                kept = self._cost.item(index) & (_NAME_PART | _NEVER)
+                self._cost[index] = load << _NAME_BITS | kept
         self._stale.clear()
 
 

@@ -12,14 +12,12 @@ from core.placement.table import NodeTable
 from core.placement.tally import Tally
 
 
-def constraints_of(pod: TrackedPod, when_unsatisfiable: str) -> list[SpreadConstraint]:
-    constraints = pod.shape.spec.topology_spread_constraints
-    return [each for each in constraints if each.when_unsatisfiable == when_unsatisfiable]
-
-
-def peers_of(pod: TrackedPod, constraint: SpreadConstraint) -> Query:
-    meta = pod.pod.metadata
+def peers_of(pod: TrackedPod, constraint: SpreadConstraint, selected: Query) -> Query:
+    """`selected` is what `Shape.spreads` pairs with the constraint."""
+    if not constraint.match_label_keys:
+        return selected
     # The API server folds these into the selector, but not for pods stored before 1.34.
+    meta = pod.pod.metadata
     shared = {key: meta.labels[key] for key in constraint.match_label_keys if key in meta.labels}
     return peers_in(meta.namespace, requirements_of(constraint.label_selector) + equalities(shared))
 

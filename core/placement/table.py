@@ -8,7 +8,7 @@ cut to an int64.
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from core.model.tracked import TrackedPod
 from core.placement.columns import Column, Mask, widened
 
 _Result = TypeVar("_Result")
+_Args = TypeVarTuple("_Args")
 _MEMO_ENTRIES = 1024
 _LABEL_COLUMNS = 256
 # No node is short of claimed devices as an amount. Their own filter says where they can be had.
@@ -60,6 +61,8 @@ class NodeTable:
         self.taints: Column[tuple[Taint, ...]] = Column(0)
         self._allocatable: dict[str, NDArray[np.int64]] = {}
         self._free: dict[str, NDArray[np.int64]] = {}
+        # For each resource, the amount last asked about and the rows that have it free.
+        self._enough: dict[str, tuple[int, Mask]] = {}
         self._nothing: NDArray[np.int64] = np.zeros(0, np.int64)
         self._plenty = self._nothing
         self._labels: dict[str, Column[str]] = {}
@@ -87,6 +90,14 @@ class NodeTable:
         column = self._free.get(resource)
         return self._unlisted(resource) if column is None else column
 
+    def has_free(self, resource: str, amount: int) -> Mask:
+        known = self._enough.get(resource)
+        if known is None or known[0] != amount:
+            if resource not in self._free:
+                return self._unlisted(resource) >= amount
+            known = self._enough[resource] = amount, self._free[resource] >= amount
+        return known[1].copy()
+
     def allocatable(self, resource: str) -> NDArray[np.int64]:
         column = self._allocatable.get(resource)
         return self._unlisted(resource) if column is None else column
@@ -104,13 +115,15 @@ class NodeTable:
             self._labels[key] = column
         return column
 
-    def memo(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
+    def memo(self, key: Hashable, compute: Callable[[*_Args], _Result], *args: *_Args) -> _Result:
         """Remember what depends on the nodes alone. Any `set_node` makes every entry stale."""
-        if key not in self._memo:
+        result: _Result
+        try:
+            result = self._memo[key]
+        except KeyError:
             if len(self._memo) >= _MEMO_ENTRIES:
                 self._memo.clear()
-            self._memo[key] = compute()
-        result: _Result = self._memo[key]
+            result = self._memo[key] = compute(*args)
         return result
 
     def set_node(self, row: Row, node: Node | None) -> None:
@@ -152,7 +165,11 @@ class NodeTable:
     def _copy_free(self, row: Row, names: Iterable[str]) -> None:
         for name in names:
             if (column := self._free.get(name)) is not None:
-                column[row.index] = max(0, min(row.free(name), MAX_AMOUNT))
+                if not 0 <= (free := row.free(name)) <= MAX_AMOUNT:
+                    free = 0 if free < 0 else MAX_AMOUNT
+                column[row.index] = free
+                if known := self._enough.get(name):
+                    known[1][row.index] = free >= known[0]
 
     def _grow(self) -> None:
         old, self.size = self.size, self.size + self.size // 8 + 16
@@ -168,4 +185,5 @@ class NodeTable:
         for amounts in (self._allocatable, self._free):
             for name in amounts:
                 amounts[name] = widened(amounts[name], self.size)
+        self._enough.clear()
         self._memo.clear()

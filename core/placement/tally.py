@@ -9,7 +9,7 @@ from core.placement.columns import Scores
 class Tally:
     """Kept sparse, since there is one for every port or selector in use and most are small."""
 
-    __slots__ = ("_dense", "by_row")
+    __slots__ = ("_dense", "by_row", "changes", "latest")
 
     # From this many nodes on, a column is kept and patched instead of being built for each pod.
     _KEPT_FROM = 64
@@ -18,12 +18,17 @@ class Tally:
 
     def __init__(self) -> None:
         self.by_row: dict[int, int] = {}
+        # How often it has changed, and the row and amount of the latest change.
+        self.changes = 0
+        self.latest = 0, 0
         self._dense: Scores | None = None
 
     def __bool__(self) -> bool:
         return bool(self.by_row)
 
     def add(self, index: int, amount: int) -> None:
+        self.changes += 1
+        self.latest = index, amount
         if total := self.by_row.get(index, 0) + amount:
             self.by_row[index] = total
         else:

@@ -1,7 +1,8 @@
 """What a filter answers with."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
@@ -9,7 +10,7 @@ from core.placement.cluster import Cluster
 from core.placement.columns import Mask
 
 
-class Veto(NamedTuple):
+class Veto(msgspec.Struct, frozen=True):
     """One cause for which nodes are ruled out."""
 
     # In kube-scheduler's words. It follows a number: "3 node(s) were unschedulable".

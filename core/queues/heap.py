@@ -1,7 +1,7 @@
 """A heap whose items can be moved and removed."""
 
 from collections.abc import Hashable, Iterator
-from heapq import heapify, heappop, heappush, nsmallest
+from heapq import heapify, heappop, heappush, heapreplace, nsmallest
 from itertools import count
 from typing import Any, Generic, TypeVar
 
@@ -32,8 +32,11 @@ class Heap(Generic[_Item]):
         old = self._entries.get(item)
         if old is None or old[0] != key:
             entry = self._entries[item] = (key, next(self._serial), item)
-            heappush(self._heap, entry)
-            self._sweep()
+            if old and self._heap[0] is old:
+                heapreplace(self._heap, entry)
+            else:
+                heappush(self._heap, entry)
+                self._sweep()
 
     def discard(self, item: _Item) -> None:
         if self._entries.pop(item, None):

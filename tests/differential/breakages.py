@@ -71,7 +71,9 @@ def _patched(owner, name, wrong):
 
 @contextmanager
 def _without_filter(check):
-    with patch.object(choice, "FILTERS", tuple(each for each in FILTERS if each is not check)):
+    lists = ("FILTERS", "NODE_FILTERS", "_OTHER_FILTERS")
+    rest = {name: [each for each in getattr(choice, name) if each is not check] for name in lists}
+    with patch.multiple(choice, **rest):
         yield decode
 
 

@@ -9,7 +9,7 @@ def _named(*names: str) -> tuple[Filter, ...]:
     return tuple(resolve_name(f"{__name__}.{name}") for name in names)
 
 
-# Those that read nothing but the node itself.
+# Those that read nothing but the node and the pod's shape.
 NODE_FILTERS = _named(
     "taints:check_cordon",
     "taints:check",

@@ -7,7 +7,7 @@ from core.model.tracked import TrackedPod
 from core.placement.carried import CarriedTerms
 from core.placement.census import Census
 from core.placement.cluster import Cluster
-from core.placement.domains import having, in_domain
+from core.placement.domains import away_from, having, in_domain
 from core.placement.veto import Veto
 
 
@@ -37,7 +37,7 @@ def check_anti_affinity(cluster: Cluster, pod: TrackedPod) -> list[Veto]:
     return [
         Veto(
             "node(s) didn't match pod anti-affinity rules",
-            in_domain(cluster.table, term.topology_key, tally) == 0,
+            away_from(cluster.table, term.topology_key, tally),
             curable=True,
             topics=census.topics(term.query, -1),
         )
@@ -47,14 +47,16 @@ def check_anti_affinity(cluster: Cluster, pod: TrackedPod) -> list[Veto]:
 
 
 def check_symmetry(cluster: Cluster, pod: TrackedPod) -> list[Veto]:
+    if not (carried := cluster.index(CarriedTerms).about(pod)):
+        return []
     return [
         Veto(
             "node(s) didn't satisfy existing pods anti-affinity rules",
-            in_domain(cluster.table, term.topology_key, carriers) == 0,
+            away_from(cluster.table, term.topology_key, carriers),
             curable=True,
             topics=(term, Node, Namespace),
             personal=True,
         )
-        for term, carriers in cluster.index(CarriedTerms).about(pod)
+        for term, carriers in carried
         if not term.weight
     ]

@@ -14,13 +14,13 @@ def check(cluster: Cluster, pod: TrackedPod) -> list[Veto]:
     table = cluster.table
     curable = partial(big_enough, table, pod.request)
     return [
-        Veto(
-            "Too many pods" if name == "pods" else f"Insufficient {name}",
-            table.free(name) >= amount,
-            curable,
-        )
+        Veto(_shortage(name), table.has_free(name, amount), curable)
         for name, amount in pod.request.items()
     ]
+
+
+def _shortage(resource: str) -> str:
+    return "Too many pods" if resource == "pods" else f"Insufficient {resource}"
 
 
 def big_enough(table: NodeTable, request: Amounts) -> Mask:

@@ -7,7 +7,7 @@ what is left on each node.
 from core.model.accelerators import accelerators_in
 from core.model.objects import ApiObject
 from core.model.pods import SpreadConstraint
-from core.model.queries import CONTROLLER, Query, facts_of, peers_in
+from core.model.queries import CONTROLLER, facts_of, peers_in
 from core.model.selectors import equalities
 from core.model.services import Service
 from core.model.tracked import TrackedPod
@@ -26,26 +26,22 @@ _REPLICATING = ("ReplicaSet", "ReplicationController", "StatefulSet")
 class _Services(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._selecting: dict[str, Query] = {}
         self._keys: Anchored[str] = Anchored()
 
     def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
-        if isinstance(old, Service) and old.metadata.key in self._selecting:
-            del self._selecting[old.metadata.key]
+        if isinstance(old, Service) and old.metadata.key in self._keys.anchors_of:
             self._keys.remove(old.metadata.key)
         if isinstance(new, Service) and new.spec.selector:
             query = peers_in(new.metadata.namespace, equalities(new.spec.selector))
-            self._selecting[new.metadata.key] = query
             self._keys.add(new.metadata.key, query)
 
     def labels_selected(self, pod: TrackedPod) -> dict[str, str]:
-        if not self._selecting:
+        if not self._keys.anchors_of:
             return {}
         facts, services = facts_of(pod.pod.metadata), self.cluster.objects(Service)
         return {
             label: value
-            for key in self._keys.candidates(facts)
-            if self._selecting[key].matches(facts, self.cluster.namespace_labels)
+            for key in self._keys.matching(facts, self.cluster.namespace_labels)
             for label, value in services[key].spec.selector.items()
         }
 
@@ -53,13 +49,11 @@ class _Services(Index):
 def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
     if cluster.sorting.policy == "binpacking" or pod.shape.spec.topology_spread_constraints:
         return None
-    if accelerators_in(pod.request) or pod.shape.spec.resource_claims:
-        return None
     shared = cluster.index(_Services).labels_selected(pod)
     # The same controller stands in for that controller's selector, which saves three watches.
     if (controller := pod.pod.metadata.controller) and controller.kind in _REPLICATING:
         shared[CONTROLLER] = controller.uid
-    if not shared:
+    if not shared or accelerators_in(pod.request) or pod.shape.spec.resource_claims:
         return None
     peers = peers_in(pod.shape.namespace, equalities(shared))
     wanted = [(constraint, peers) for constraint in _DEFAULTS]

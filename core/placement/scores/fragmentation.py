@@ -116,7 +116,7 @@ def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
     if not cluster.sorting.packs_devices:
         return None
     table, total = cluster.table, None
-    for device in table.memo(score, lambda: accelerators_in(table.capacity)):
+    for device in table.memo(score, accelerators_in, table.capacity):
         if device not in pod.request and not (candidates & (table.free(device) > 0)).any():
             continue
         if demand := cluster.index(Mix).demand(device):

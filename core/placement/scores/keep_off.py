@@ -13,9 +13,10 @@ from core.placement.table import NodeTable
 
 
 def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
-    if not cluster.sorting.packs_devices or pod.devices or accelerators_in(pod.request):
+    if not cluster.sorting.packs_devices or pod.devices:
         return None
-    return cluster.table.memo(score, lambda: _kinds_lacking(cluster.table))
+    lacking = cluster.table.memo(score, _kinds_lacking, cluster.table)
+    return None if lacking is None or accelerators_in(pod.request) else lacking
 
 
 def _kinds_lacking(table: NodeTable) -> Scores | None:

@@ -11,14 +11,14 @@ from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask, Scores
 from core.placement.domains import domains_of, having, in_domain
-from core.placement.spreading import constraints_of, counted_nodes, peers_of, tally_of
+from core.placement.spreading import counted_nodes, peers_of, tally_of
 
 
 def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
-    if not (constraints := constraints_of(pod, "ScheduleAnyway")):
+    if not (constraints := pod.shape.spreads.get("ScheduleAnyway")):
         return None
-    labelled = having(cluster.table, (each.topology_key for each in constraints))
-    wanted = [(each, peers_of(pod, each)) for each in constraints]
+    labelled = having(cluster.table, (each.topology_key for each, _ in constraints))
+    wanted = [(each, peers_of(pod, each, selected)) for each, selected in constraints]
     return evenness(cluster, pod, candidates, wanted, labelled)
 
 

@@ -11,7 +11,7 @@ from core.placement.table import NodeTable
 
 def score(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Scores | None:
     table, tolerations = cluster.table, pod.shape.spec.tolerations
-    counts = table.memo((score, tolerations), lambda: _untolerated(table, tolerations))
+    counts = table.memo((score, tolerations), _untolerated, table, tolerations)
     return None if counts is None else 100 - share_of_top(counts, candidates)
 
 
