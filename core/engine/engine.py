@@ -9,24 +9,20 @@ from collections.abc import Iterator
 from core.config.guarantees import GuaranteeAlarm
 from core.config.keeper import Keeper
 from core.engine.audit import audit_steps
-from core.engine.books import Books
 from core.engine.choosing import nodes_open_to
-from core.engine.daemons import Daemons
 from core.engine.membership import arrival_order
 from core.engine.node_news import node_news
+from core.engine.parts import Parts
 from core.engine.questions.inquiry import Inquiry
 from core.engine.questions.view import View
 from core.engine.reports import (
-    ApplicationReport,
     NodeReport,
     QueueReport,
     report_node,
     report_queue,
 )
 from core.engine.roster import Roster
-from core.engine.timers import Timers
 from core.engine.turns import Turns
-from core.engine.waiting import WaitingRoom
 from core.engine.witness import Lap, Witness
 from core.model.actions import Action, Log
 from core.model.daemonsets import DaemonSet
@@ -69,19 +65,17 @@ WATCHED: tuple[type[ApiObject], ...] = (
 
 class Engine:
     def __init__(self, witness: Witness | None = None) -> None:
-        self._actions: list[Action] = []
-        # Pods seen before the first decision or question. Lists come in no useful order.
-        self._early: dict[str, Pod] | None = {}
-        self._books = Books(witness)
-        self.witness = self._books.witness
-        self._cluster = self._books.cluster
+        self._parts = parts = Parts(witness)
+        self._roster = Roster(parts)
+        self._turns = Turns(parts)
+        self._actions = parts.actions
+        self._books = parts.books
+        self._cluster = parts.books.cluster
+        self.witness = parts.books.witness
         self._keeper = Keeper()
         self._alarm = GuaranteeAlarm()
-        self._timers = Timers()
-        self._daemons = self._cluster.index(Daemons)
-        self._waiting = WaitingRoom(self._books, self._timers, self._actions)
-        self._roster = Roster(self._books, self._waiting, self._timers, self._actions)
-        self._turns = Turns(self._roster)
+        # Pods seen before the first decision or question. Lists come in no useful order.
+        self._early: dict[str, Pod] | None = {}
 
     def apply(self, event: Event) -> None:
         match event:
@@ -97,33 +91,26 @@ class Engine:
                 self._store(found, found)
             case Deleted(gone):
                 self._store(gone, None)
-            case BindDelayed(uid, cause):
-                self._roster.bind_delayed(uid, cause)
-            case BindRejected(uid, cause, is_bound):
-                self._roster.bind_rejected(uid, cause, is_bound=is_bound)
-            case PatchRejected(target, cause):
-                self._roster.patch_rejected(target, cause)
-            case CreateRejected(key, cause):
-                self._roster.gangs.orders.rejected(key, cause)
-            case DeleteRejected(uid, cause):
-                self._roster.delete_rejected(uid, cause)
+            case _:
+                self._write_failed(event)
 
     def decide(self, now: float, budget: int) -> list[Action]:
         """Try about `budget` pods. `now` is Unix time. Call it once every watch has synced."""
+        parts = self._parts
         self.witness.lap(Lap.PAUSE)
         self._catch_up()
-        self._timers.run(now)
-        self._roster.gangs.review()
-        self._roster.evictions.review()
-        self._roster.quota_cuts.review()
+        parts.timers.run(now)
+        parts.gangs.review()
+        parts.evictions.review()
+        parts.quota_cuts.review()
         tried = 0
         while tried < budget:
             self._catch_up()
-            line = self._waiting.next_line()
-            if line is None or self._roster.is_dormant:
+            line = parts.waiting.next_line()
+            if line is None or parts.is_dormant:
                 # In a slice of its own, so that no Binding waits for it.
-                if not tried and self._waiting.shares.is_stale:
-                    self._waiting.shares.deal()
+                if not tried and parts.waiting.shares.is_stale:
+                    parts.waiting.shares.deal()
                 break
             self.witness.lap(Lap.TURN)
             tried += self._turns.take(line)
@@ -136,15 +123,17 @@ class Engine:
     @property
     def wake_at(self) -> float | None:
         """When `decide` next has work: 0 for now, `None` for not before the next event."""
-        is_stale = self._early is not None or self._daemons.is_stale or self._roster.is_stale
-        is_restless = self._cluster.news if self._roster.is_dormant else self._waiting.is_restless
+        is_stale = self._early is not None or self._parts.is_stale
+        is_restless = (
+            self._cluster.news if self._parts.is_dormant else self._parts.waiting.is_restless
+        )
         busy = self._actions or is_stale or is_restless
-        return 0.0 if busy else self._timers.next_due
+        return 0.0 if busy else self._parts.timers.next_due
 
     def explain(self, uid: str) -> str | Refusal:
         """The node that a known pod has or would get right now, or why there is none."""
         self._catch_up()
-        self._roster.gangs.review()
+        self._parts.gangs.review()
         pod = self._roster.pods[uid]
         if not pod.queue and pod.refusal:
             return pod.refusal
@@ -153,8 +142,8 @@ class Engine:
     def inquiry(self) -> Inquiry:
         """For fuller answers than `explain` gives. It holds until the next event or decision."""
         self._catch_up()
-        self._roster.gangs.review()
-        return Inquiry(self._roster, self._keeper, self.explain)
+        self._parts.gangs.review()
+        return Inquiry(self._parts, self._roster.pods, self._keeper, self.explain)
 
     def feasible(self, uid: str) -> set[str]:
         """The nodes that Kubernetes' rules allow a known pod that has none."""
@@ -184,11 +173,6 @@ class Engine:
         self._catch_up()
         return self._keeper.warnings
 
-    def applications(self) -> list[ApplicationReport]:
-        """The live and the rejected ones, and the last thousand that completed."""
-        self._catch_up()
-        return self._roster.membership.reports()
-
     def audit(self) -> list[str]:
         """Where the books disagree with a recount. Anything here is a bug in Corral."""
         self._catch_up()
@@ -213,7 +197,28 @@ class Engine:
             for pod in sorted(early.values(), key=arrival_order):
                 self._roster.observe(pod)
         self._roster.catch_up()
-        self._daemons.refresh(self._timers)
+        self._parts.daemons.refresh(self._parts.timers)
+
+    def _write_failed(self, event: Event) -> None:
+        parts, pods = self._parts, self._roster.pods
+        match event:
+            case BindDelayed(uid, cause) if uid in pods:
+                parts.binder.delayed(pods[uid], cause)
+            case BindRejected(uid, cause, is_bound) if uid in pods:
+                parts.binder.rejected(pods[uid], cause, is_bound=is_bound)
+            case CreateRejected(key, cause):
+                parts.gangs.orders.rejected(key, cause)
+            case DeleteRejected(uid, cause) if uid in pods:
+                parts.removals.rejected(pods[uid], cause)
+                parts.evictions.rejected(pods[uid])
+                parts.gangs.swaps.failed(pods[uid], cause)
+            case PatchRejected(target, cause):
+                if (pod := pods.get(target.metadata.uid)) and parts.removals.is_failing(pod):
+                    parts.removals.rejected(pod, cause)
+                if isinstance(target, PodGroup):
+                    parts.gangs.phases.rejected(target)
+                parts.volumes.patch_rejected(target, cause)
+                parts.devices.patch_rejected(target, cause)
 
     def _store(self, subject: ApiObject, new: ApiObject | None) -> None:
         key = subject.metadata.key
@@ -222,17 +227,17 @@ class Engine:
             self.witness.node_changed(old, subject if new else None)
             self._actions += node_news(old, subject) if new else ()
         self._cluster.put(type(subject), key, new)
-        for part in (self._roster.volumes, self._roster.claimants, self._roster.devices):
+        for part in (self._parts.volumes, self._parts.claimants, self._parts.devices):
             part.changed(type(subject), key)
         if isinstance(new, DaemonSet):
             self._books.moves += 1
         elif isinstance(new, Namespace):
-            self._roster.membership.namespace_changed(new.metadata)
-            self._roster.gangs.phases.touch_all(new.metadata.name)
+            self._parts.membership.namespace_changed(new.metadata)
+            self._parts.gangs.phases.touch_all(new.metadata.name)
         elif isinstance(subject, Group):
-            self._roster.gangs.group_changed(subject)
+            self._parts.gangs.group_changed(subject)
             if isinstance(subject, PodGroup):
-                self._roster.membership.group_changed(subject.metadata)
+                self._parts.membership.group_changed(subject.metadata)
         elif isinstance(subject, ConfigMap) and self._early is None:
             self._configure()
         elif isinstance(subject, Node) and self._early is None:
@@ -240,7 +245,7 @@ class Engine:
 
     def _configure(self) -> None:
         self._actions += self._keeper.update(self._cluster.objects(ConfigMap).values())
-        if self._keeper.settings != self._roster.membership.settings:
+        if self._keeper.settings != self._parts.membership.settings:
             self._roster.configure(self._keeper.settings)
         self.witness.queues_configured(self._books.ledger.tree)
         self._check_guarantees()

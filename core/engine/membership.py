@@ -4,18 +4,15 @@ A pod that names an application joins it, and so inherits its queue and user. Un
 every pod is placed and checked alone. A bound pod goes where its Binding's annotations say.
 """
 
-from collections import deque
-from contextlib import suppress
-from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 
 from core.config.settings import Settings
 from core.engine.books import Books
 from core.engine.gangs.declared import absence, find, queue_wanted
 from core.engine.outsiders import Outsiders, Plea
-from core.engine.reports import ApplicationReport, report_application
 from core.engine.timers import Timers
 from core.model import keys
+from core.model.annotations import format_time, parse_time
 from core.model.applications import (
     application_of,
     generated_application,
@@ -29,13 +26,16 @@ from core.model.pods import Pod
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.model.users import User, format_user, user_of
-from core.queues.applications import Application, Key, State
+from core.queues.applications import Application, Key
 from core.queues.rules import Applicant, is_path, place
 from core.queues.tree import RECOVERY
 
 # How long an application without pods waits for more, keeping its queue, user and age.
 COMPLETING_SECONDS = 30
-KEPT_FINISHED = 1000
+# Siblings are filed and bound one after another, so a few answers about their records are kept.
+_RECENT = 64
+_is_path = lru_cache(_RECENT)(is_path)
+_parse_time = lru_cache(_RECENT)(parse_time)
 
 
 class Membership:
@@ -47,7 +47,6 @@ class Membership:
         self._cluster = books.cluster
         self._witness = books.witness
         self._timers = timers
-        self._finished: deque[ApplicationReport] = deque(maxlen=KEPT_FINISHED)
         self._outside = Outsiders()
 
     @property
@@ -135,23 +134,7 @@ class Membership:
         if application is None:
             return {}
         application.has_run = True
-        return {
-            keys.BOUND_QUEUE: pod.queue,
-            keys.BOUND_APPLICATION: pod.application,
-            keys.BOUND_USER: format_user(application.user),
-            keys.BOUND_SUBMITTED: datetime.fromtimestamp(application.submitted, UTC).isoformat(),
-        }
-
-    def reports(self) -> list[ApplicationReport]:
-        rejected = {
-            (name, user): ApplicationReport(
-                *name, user, "", State.REJECTED, message=refusal.message
-            )
-            for name, (user, _, refusal, _) in self._outside
-            if refusal and refusal.reason is Reason.QUEUE_REJECTED
-        }
-        live = [report_application(each, each.state) for each in self._ledger.applications.values()]
-        return [*self._finished, *live, *rejected.values()]
+        return _record(pod.queue, pod.application, application.user, application.submitted)
 
     def next_queue(self, pod: TrackedPod, requested: str | None = None) -> str | Refusal:
         """Where the rules would put a new application like its own, or one asking for another."""
@@ -205,7 +188,6 @@ class Membership:
         application.submitted = min(application.submitted, _submitted(pod))
 
     def _finish(self, application: Application) -> None:
-        self._finished.append(report_application(application, State.COMPLETED))
         self._ledger.close(application)
         self._witness.application_finished(application)
         if self._ledger.tree.get(application.queue.path) is None:
@@ -228,7 +210,7 @@ def _queue_source(pod: Meta) -> Reference | None:
 def _recorded_queue(pod: Pod) -> str:
     """The webhook lets only the scheduler write it."""
     path = pod.metadata.annotations.get(keys.BOUND_QUEUE, "")
-    return path if pod.spec.node_name and is_path(path) else ""
+    return path if pod.spec.node_name and _is_path(path) else ""
 
 
 def _user(pod: TrackedPod) -> User:
@@ -239,8 +221,16 @@ def _user(pod: TrackedPod) -> User:
 
 def _submitted(pod: TrackedPod) -> float:
     meta = pod.pod.metadata
-    if pod.pod.spec.node_name and (text := meta.annotations.get(keys.BOUND_SUBMITTED)):
-        with suppress(ValueError):
-            if (time := datetime.fromisoformat(text)).tzinfo and time.timestamp() >= 0:
-                return min(time.timestamp(), meta.created)
+    if pod.pod.spec.node_name and (time := _parse_time(meta.annotations.get(keys.BOUND_SUBMITTED))):
+        return min(time, meta.created)
     return meta.created
+
+
+@lru_cache(_RECENT)
+def _record(queue: str, application: str, user: User, submitted: float) -> dict[str, str]:
+    return {
+        keys.BOUND_QUEUE: queue,
+        keys.BOUND_APPLICATION: application,
+        keys.BOUND_USER: format_user(user),
+        keys.BOUND_SUBMITTED: format_time(submitted) or "",
+    }

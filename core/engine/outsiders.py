@@ -1,6 +1,6 @@
 """Our pods that are in no queue, kept so that a change looks only at those it could let in."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from core.model.multimap import Multimap
@@ -33,9 +33,6 @@ class Outsiders:
     @property
     def is_stale(self) -> bool:
         return bool(self._doubted_namespaces or self._invited)
-
-    def __iter__(self) -> Iterator[tuple[Name, Plea]]:
-        return iter(dict.fromkeys(self._filed.values()))
 
     def add(self, pod: TrackedPod, name: Name, plea: Plea) -> None:
         self._filed[pod] = name, plea

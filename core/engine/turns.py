@@ -3,9 +3,9 @@
 from core.engine.books import Trial
 from core.engine.choosing import choose_node
 from core.engine.gangs.packing import place_whole
+from core.engine.parts import Parts
 from core.engine.preemption.preemptor import Preemptor
 from core.engine.reservations import Reservations
-from core.engine.roster import Roster
 from core.engine.witness import Lap
 from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
@@ -13,13 +13,13 @@ from core.queues.order import Line
 
 
 class Turns:
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
-        self._gangs = roster.gangs
-        self._books = roster.bench.books
-        self._waiting = roster.bench.waiting
-        self.preemptor = Preemptor(roster.bench, roster.evictions, roster.gangs)
-        self._reservations = Reservations(roster.bench, roster.gangs)
+    def __init__(self, parts: Parts) -> None:
+        self._binder = parts.binder
+        self._gangs = parts.gangs
+        self._books = parts.books
+        self._waiting = parts.waiting
+        self.preemptor = Preemptor(parts.bench, parts.evictions, parts.gangs)
+        self._reservations = Reservations(parts.bench, parts.gangs)
 
     def take(self, line: Line) -> int:
         """Gives the number of pods that were tried."""
@@ -40,7 +40,7 @@ class Turns:
             if line.whole:
                 self._gangs.started(pod)
             for each in pods:
-                self._roster.bind(each)
+                self._binder.bind(each)
         return len(pods)
 
     def rehearse(self, pod: TrackedPod) -> str | Refusal:
@@ -65,9 +65,9 @@ class Turns:
         pod, pods = line.pods.first(), line.askers
         for each in pods:
             if each.claims:
-                refusal = self._roster.volumes.refused(each, refusal)
+                refusal = self._binder.volumes.refused(each, refusal)
             if each.devices:
-                refusal = self._roster.devices.refused(each, refusal)
+                refusal = self._binder.devices.refused(each, refusal)
         if line.whole:
             self._gangs.refused(pod, refusal)
         if not self.preemptor.take_turn(line, pods, refusal):

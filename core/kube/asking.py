@@ -19,7 +19,13 @@ _SECONDS = 35  # Longer than any one admission webhook may take.
 
 
 async def listed(
-    transport: Transport, kind: type[K], namespace: str = "", *, fields: str = "", labels: str = ""
+    transport: Transport,
+    kind: type[K],
+    namespace: str = "",
+    *,
+    fields: str = "",
+    labels: str = "",
+    may_lag: bool = False,
 ) -> list[K]:
     found: dict[str, K] = {}
 
@@ -27,7 +33,9 @@ async def listed(
         if isinstance(subject := change.object, kind):
             found[subject.metadata.key] = subject
 
-    watch = Watch(kind, namespace=namespace, field_selector=fields, label_selector=labels)
+    watch = Watch(
+        kind, namespace=namespace, field_selector=fields, label_selector=labels, may_lag=may_lag
+    )
     await transport.sync(watch, keep)
     return list(found.values())
 

@@ -52,8 +52,10 @@ class Watch:
         field_selector: str = "",
         label_selector: str = "",
         needs_proof: bool = False,
+        may_lag: bool = False,
         random: Random | None = None,
     ) -> None:
+        """With `may_lag`, lists come from the server's cache, which spares it a pass over etcd."""
         self.kind = kind
         self.synced = False
         self.current = False
@@ -61,6 +63,7 @@ class Watch:
         self._path = kind.path(namespace)
         self._selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._needs_proof = needs_proof
+        self._may_lag = may_lag
         self._random = random or Random()
         self._reader = reader_for(kind, JSON)
         self._uids: dict[str, str] = {}
@@ -117,6 +120,8 @@ class Watch:
         else:
             deadline = _LIST_SECONDS
             query = {"limit": _PAGE_SIZE, "continue": self._next_page}
+            if self._may_lag and not self._next_page:
+                query["resourceVersion"] = "0"
         given = {name: value for name, value in (query | self._selectors).items() if value}
         opening = _OPEN_SECONDS if self.current else None
         path = f"{self._path}?{urlencode(given)}"

@@ -76,4 +76,5 @@ def in_domain(table: NodeTable, key: str, tally: Tally, within: Mask | None = No
 
 def away_from(table: NodeTable, key: str, tally: Tally) -> Mask:
     """The nodes in whose domain it counts nothing."""
-    return (by_domain(table, key, tally) == 0).take(table.label(key).ids)
+    away: Mask = (by_domain(table, key, tally) == 0).take(table.label(key).ids)
+    return away

@@ -22,7 +22,6 @@ from core.kube.outbox import Outbox
 from core.kube.transport import Transport
 from core.kube.watch import Watch
 from core.model.dialects import POD_GROUPS
-from core.server import sources
 from core.server.elector import Elector
 from core.server.journal.journal import Journal
 from core.server.pilot import HARMLESS, Pilot
@@ -161,9 +160,11 @@ class Scheduler:
     async def _load(self) -> None:
         began = time.monotonic()
         self._extensions = [Extension(kind) for kind in POD_GROUPS]
-        for each in self._extensions:
-            await each.load(self._transport, self._pilot.deliver)
-        await sources.load(self._transport, self.watches, self._pilot.deliver)
+        # All at once, so that the API server encodes one list while another is decoded here.
+        lists = [self._transport.sync(watch, self._pilot.deliver) for watch in self.watches]
+        lists += [each.load(self._transport, self._pilot.deliver) for each in self._extensions]
+        for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
+            raise failure
         # What was just loaded is most of the heap, and the collector need not walk it again.
         gc.freeze()
         log.info("listed the cluster in %.1f s", time.monotonic() - began)

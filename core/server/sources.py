@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from random import Random
-from typing import TYPE_CHECKING
 
 from core.engine.engine import WATCHED
 from core.kube.blocking import BlockingClient
@@ -15,9 +14,6 @@ from core.model import keys
 from core.model.events import Observed
 from core.model.objects import ApiObject, ConfigMap
 from core.model.pods import Pod
-
-if TYPE_CHECKING:
-    from core.kube.transport import Deliver, Transport
 
 NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -33,16 +29,6 @@ def watches(system_namespace: str, random: Random | None = None) -> list[Watch]:
         watch(Pod, field_selector=NOT_ENDED, needs_proof=True) if kind is Pod else watch(kind)
         for kind in WATCHED
     ]
-
-
-async def load(transport: "Transport", sources: list[Watch], deliver: "Deliver") -> None:
-    """List everything, or raise `KubeError`.
-
-    Settings come first and pods last, so that the engine files each pod once, under the right
-    scheduler and on a node that it knows, and the busiest list is the freshest.
-    """
-    for watch in sorted(sources, key=lambda each: each.kind is Pod):
-        await transport.sync(watch, deliver)
 
 
 def listed(

@@ -81,7 +81,7 @@ async def _schedulers(transport: Transport, system_namespace: str) -> list[_Pod]
 
     So outside the operator's own namespaces, a pod counts only if it could bind others.
     """
-    pods = await listed(transport, _Pod, fields=NOT_ENDED, labels=_SCHEDULER_LABELS)
+    pods = await listed(transport, _Pod, fields=NOT_ENDED, labels=_SCHEDULER_LABELS, may_lag=True)
     accounts = {(pod.metadata.namespace, pod.spec.service_account_name) for pod in pods}
     real = {
         (namespace, account)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.engine.binder import Binder
 from core.engine.gangs.gangs import Gangs
 from core.engine.roster import Roster
 from core.kube import deliveries
@@ -37,26 +38,26 @@ def a_relist_forgets_no_object(patch):
 def a_restart_forgets_the_queue_of_running_pods(patch):
     file = Roster._file
 
-    def as_foreign(roster, tracked, pod):
-        if pod.spec.node_name and not tracked.node and keys.BOUND_QUEUE in pod.metadata.annotations:
-            roster._books.charge(tracked, pod.spec.node_name)
+    def as_foreign(roster, tracked, node):
+        if node and not tracked.queue and keys.BOUND_QUEUE in tracked.pod.metadata.annotations:
+            roster._books.charge(tracked, node)
         else:
-            file(roster, tracked, pod)
+            file(roster, tracked, node)
 
     patch(Roster, "_file", as_foreign)
 
 
 def a_start_binds_all_but_one(patch):
-    bind = Roster.bind
+    bind = Binder.bind
 
-    def skipping(roster, tracked):
-        gang = roster.gangs.of.get(tracked)
+    def skipping(binder, tracked):
+        gang = binder._gangs.of.get(tracked)
         if gang and len(gang.owed) > 1 and tracked is list(gang.owed)[-1]:
-            roster._waiting.discard(tracked)
+            binder._bench.waiting.discard(tracked)
         else:
-            bind(roster, tracked)
+            bind(binder, tracked)
 
-    patch(Roster, "bind", skipping)
+    patch(Binder, "bind", skipping)
 
 
 def an_ended_gang_keeps_its_placeholders(patch):

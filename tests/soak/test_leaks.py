@@ -11,7 +11,6 @@ from tests.world import World
 
 # What is kept on purpose, up to these sizes.
 BOUNDS = (
-    "core.engine.membership.KEPT_FINISHED",
     "core.placement.census._FEW_QUERIES",
     "core.server.journal.events.KEPT_EVENTS",
     "core.server.journal.journal.KEPT_FINISHED",

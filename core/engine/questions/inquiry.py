@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from core.config.keeper import Keeper
+from core.engine.parts import Parts
 from core.engine.questions.exposure import Exposure, exposure
 from core.engine.questions.misses import Miss, nearest_misses
-from core.engine.roster import Roster
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.queues.applications import Application
@@ -25,14 +25,18 @@ class Obstacle:
 
 class Inquiry:
     def __init__(
-        self, roster: Roster, keeper: Keeper, explain: Callable[[str], str | Refusal]
+        self,
+        parts: Parts,
+        pods: dict[str, TrackedPod],
+        keeper: Keeper,
+        explain: Callable[[str], str | Refusal],
     ) -> None:
         self.keeper = keeper
-        self.pods = roster.pods
-        self.books = roster.bench.books
-        self.membership = roster.membership
-        self._gangs = roster.gangs.of
-        self._waiting = roster.bench.waiting
+        self.pods = pods
+        self.books = parts.books
+        self.membership = parts.membership
+        self._gangs = parts.gangs.of
+        self._waiting = parts.waiting
         self._explain = explain
 
     def askers(self, pod: TrackedPod) -> tuple[TrackedPod, ...]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from core.config.partition import Terms
-from core.engine.membership import KEPT_FINISHED
 from core.engine.witness import Lap, Witness
 from core.model import keys
 from core.model.nodes import Node, room_of
@@ -21,6 +20,7 @@ from core.server.journal.stories import Placeholders, Story
 from core.server.journal.timing import WAITING_SECONDS, Histogram, Minutes, Stopwatch
 
 NEVER_REFUSED = "None"
+KEPT_FINISHED = 1000
 _KEPT_STATES = 100
 
 
