@@ -38,6 +38,14 @@ CHECKS: dict[str, Callable[[Site], AsyncIterator[Finding]]] = {
     "nodes": sharing.check,
     "pods": pods.check,
 }
+# Before an install, as when a migration is prepared, five checks would each fail for that cause.
+_NOT_INSTALLED: dict[str, list[Finding]] = {
+    "permissions": [],
+    "replicas": [Finding(Level.ERROR, "Corral is not installed", "install the chart when ready")],
+    "lease": [],
+    "certificate": [],
+    "admission": [],
+}
 
 
 def examine(
@@ -50,7 +58,11 @@ def examine(
             for name in (system_namespace, *candidates):
                 await _require_namespace(transport, name, is_system=name == system_namespace)
             site = Site(transport, system_namespace, candidates)
-            return {name: await _findings(check(site)) for name, check in CHECKS.items()}
+            said = {} if await site.is_installed() else _NOT_INSTALLED
+            return {
+                name: said[name] if name in said else await _findings(check(site))
+                for name, check in CHECKS.items()
+            }
 
     return asyncio.run(run())
 

@@ -12,6 +12,11 @@ async def check(site: Site) -> AsyncIterator[Finding]:
     if not found:
         yield Finding(Level.OK, "YuniKorn's scheduler and webhook configurations are absent")
         return
+    if not await site.is_installed():
+        for remnant in found:
+            fix = f"leave it until the migration guide's swap, which runs: {remnant.removal}"
+            yield Finding(Level.NOTE, f"{remnant.what} exists", fix)
+        return
     if YUNIKORN in (await site.keeper()).settings.scheduler_names:
         level, effect = Level.ERROR, "Corral serves its name too, and will not start beside it"
     else:

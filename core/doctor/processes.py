@@ -50,6 +50,7 @@ async def check_replicas(site: Site) -> AsyncIterator[Finding]:
             yield Finding(Level.WARNING, state, f"see why: {site.kubectl} describe {pods}")
         elif wanted < 2:
             scale = f"{site.kubectl} scale deployment {name} --replicas=2"
+            scale = scale if wanted else f"unless it runs elsewhere, as in the sandbox: {scale}"
             yield Finding(Level.WARNING, f"{state}, so none is spare", scale)
         else:
             yield Finding(Level.OK, state)

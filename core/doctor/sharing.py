@@ -4,15 +4,13 @@ from collections.abc import AsyncIterator
 
 from core.doctor.findings import Finding, Level, some
 from core.doctor.site import Site
-from core.kube.asking import listed
 from core.model import keys
 from core.model.pods import Pod
-from core.server.sources import NOT_ENDED
 
 
 async def check(site: Site) -> AsyncIterator[Finding]:
     names = (await site.keeper()).settings.scheduler_names
-    pods = await listed(site.transport, Pod, fields=f"{NOT_ENDED},spec.nodeName!=")
+    pods = [pod for pod in await site.pods() if pod.spec.node_name]
     ours = {pod.spec.node_name for pod in pods if pod.spec.scheduler_name in names}
     others = [
         pod

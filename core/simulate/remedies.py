@@ -81,9 +81,12 @@ def find_remedy(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Remedy | None
     """`cluster` is the snapshot at rest, with the pod still waiting. It is used up."""
     search = _Search(cluster, pod)
     try:
-        for _ in range(_MOST_TRIALS):
+        for number in range(_MOST_TRIALS):
             if not search.ease():
                 return None
+            if number == 0 and search.remedy.pod:
+                # They may have been raised for the pod as it was, before it was cut down.
+                search.remedy.ceilings.clear()
             search.cluster = trial = StandIn(snapshot)
             trial.warm_up()
             search.pod = search.remedy.apply(trial, pod)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from core.engine.questions.answers import Standing, said_by
 from core.model.errors import InvalidInput, quoted
+from core.model.nodes import Health, Node, health_of
 from core.model.objects import ApiObject, Meta
 from core.model.placeholders import is_placeholder
 from core.model.pods import Pod
@@ -60,7 +61,8 @@ class Subject:
         if len(namespaces := sorted({pod.metadata.namespace for pod in found})) > 1:
             listed = ", ".join(namespaces[:_MOST_HINTS])
             raise InvalidInput(f"{quoted(self.name)} is in several namespaces ({listed}); add -n")
-        return sorted(found, key=_interest)
+        nodes = {each.metadata.name: each for each in objects if isinstance(each, Node)}
+        return sorted(found, key=lambda pod: _interest(pod, nodes))
 
     def _absent(self, namesakes: Iterable[tuple[str, str]]) -> str:
         what = "pod" if self.kind == "pod" else f"pod of {self.kind}"
@@ -89,5 +91,13 @@ def owners_of(meta: Meta, by_uid: Mapping[str, Meta]) -> Iterator[tuple[str, str
         meta = by_uid.get(owner.uid, _UNKNOWN)
 
 
-def _interest(pod: Pod) -> tuple[int, float, str]:
-    return _ORDER.index(said_by(pod).standing), pod.metadata.created, pod.metadata.name
+def node_fault(pod: Pod, nodes: Mapping[str, Node]) -> str:
+    """`gone` or `unavailable`, for a pod that has such a node."""
+    if (node := nodes.get(pod.spec.node_name)) is None:
+        return "gone" if pod.spec.node_name else ""
+    return Health.UNAVAILABLE if health_of(node)[0] is Health.UNAVAILABLE else ""
+
+
+def _interest(pod: Pod, nodes: Mapping[str, Node]) -> tuple[int, bool, float, str]:
+    rank = _ORDER.index(said_by(pod).standing)
+    return rank, not node_fault(pod, nodes), pod.metadata.created, pod.metadata.name

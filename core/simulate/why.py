@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from core.engine.questions.answers import Answer, answer_about
+from core.engine.questions.answers import Answer, Standing, answer_about
 from core.model.actions import Action, Delete
+from core.model.nodes import Node
 from core.model.pods import Pod
 from core.simulate.remedies import find_remedy
 from core.simulate.snapshot import Snapshot
 from core.simulate.stand_in import MOMENT_SECONDS, StandIn
+from core.simulate.subjects import node_fault
 
 
 def why(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Answer:
@@ -15,6 +17,9 @@ def why(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Answer:
     inquiry = cluster.engine.inquiry()
     tracked = inquiry.pods[pod.metadata.uid]
     answer = answer_about(inquiry, tracked)
+    if answer.standing is Standing.RUNNING and (fault := node_fault(pod, cluster.all(Node))):
+        outlook = f"Its node is {fault}. It counts against its quotas until Kubernetes deletes it."
+        return replace(answer, outlook=outlook, preemption=None)
     if not answer.is_waiting:
         return answer
     victims: list[str] = []

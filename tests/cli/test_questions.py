@@ -91,6 +91,18 @@ def test_why_follows_owners_all_the_way_up(saved, subject, name):
     assert data("why", *subject.split(), "--from", dump)["pod"] == f"default/{name}"
 
 
+@pytest.mark.parametrize(("on", "fault"), [("lost", "gone"), ("down", "unavailable")])
+def test_why_picks_the_running_pod_whose_node_has_failed(saved, on, fault):
+    items = [node("n"), node("down", taints=[taint("node.kubernetes.io/unreachable")])]
+    items += [pod(f"p-{i}", nodeName=n, meta=owned_by("Job", "j")) for i, n in enumerate(("n", on))]
+    dump = saved("cluster.json", json.dumps({"kind": "List", "items": items}))
+    answer = data("why", "job/j", "--from", dump)
+    assert (answer["pod"], answer["outlook"].split(".")[0]) == (
+        "default/p-1",
+        f"Its node is {fault}",
+    )
+
+
 def test_why_as_data(dump):
     answer = data("why", "job/train", "--from", dump)
     assert (answer["pods"], answer["line"]) == ({"waiting": 1, "running": 1}, {"place": 1, "of": 1})

@@ -245,3 +245,10 @@ def test_pods_that_no_queue_admits_are_pointed_out(cluster, namespace, doctor):
     cluster.api.create(builders.pod("p", namespace=team))
     wait_until_it_says(cluster, "p", team, "QueueRejected")
     assert has(doctor("pods"), "warning", f"QueueRejected, in {team}", f"corral why p -n {team}")
+
+
+def test_a_namespace_that_a_migrant_forgot_to_opt_in_is_pointed_out(cluster, namespace, doctor):
+    team = namespace(enabled=False)
+    cluster.api.create(yunikorn.pod("p", "app", "root.a", namespace=team))
+    assert has(doctor("pods"), "note", f"not managed: {team}", "kubectl label namespace")
+    assert not has(doctor("pods", team), "note")

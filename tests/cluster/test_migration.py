@@ -117,6 +117,9 @@ def test_the_guide_swaps_yunikorn_for_corral_and_back_without_touching_a_pod():
         before = corral(box, "doctor", "--assume-managed", TEAM)
         assert before.returncode == 1
         assert "YuniKorn's scheduler pod yunikorn/yunikorn-scheduler-" in before.stdout
+        # It is too soon to advise stopping YuniKorn, or mending what is not there.
+        [error] = [line for line in before.stdout.splitlines() if line.startswith("error")]
+        assert error.endswith("Corral is not installed")
 
         follow(box, "Swap", 0)
         with pytest.raises(SandboxError, match="exited with status 1"):

@@ -89,6 +89,15 @@ def test_a_gang_of_members_too_large_gets_nodes_that_fit_them_beside_the_daemons
     assert ask_why(world, "g-0").remedy == ["add 3 nodes like n but with cpu 7"]
 
 
+def test_a_pod_that_is_cut_down_gets_only_the_quota_that_it_then_needs(world):
+    configure(world, capped("a", 3))
+    world.add(node("n"), member("p", "a", cpu=20))
+    assert ask_why(world, "p").remedy == [
+        "submit the pod again asking for cpu 4 in all",
+        "raise the max cpu of queue root.a from 3 to 4",
+    ]
+
+
 def test_a_selector_that_the_webhook_would_put_back_is_no_remedy(world):
     pool = {keys.NODE_SELECTOR: "pool=a"}
     world.add(namespace("default", labels={keys.ENABLED: "true"}, annotations=pool))

@@ -18,6 +18,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     app.kubernetes.io/name: corral
+  annotations:
+    # It may also hold the operator's own keys, which a rollback or an uninstall must not delete.
+    helm.sh/resource-policy: keep
 {{- with $settings }}
 data:
   {{- range $key, $value := . }}
