@@ -284,3 +284,17 @@ def test_an_asker_is_not_rewritten_when_another_s_room_comes_free(world):
     world.patch("first", {"metadata": {"labels": {"try": "again"}}})
     assert world.node_of("second")
     assert [each.pod.metadata.name for each in world.done(SayWhy)] == ["first", "second"]
+
+
+def test_askers_with_other_volumes_use_what_an_eviction_leaves_over(world):
+    run(world, storage_class(), node("small", cpu="2"))
+    fill(world, "one", 2, "root.a")
+    run(world, node("large", cpu="3"), loose("three", "root.a", cpu="3"))
+    reaches = {"tied": ["large"], "free": ["small", "large"]}
+    for number, reach in enumerate(("free", "tied", "free")):
+        name = f"b{number}"
+        bound = claim(name, volumeName=name, annotations={keys.BIND_COMPLETED: "yes"})
+        world.add(volume(name, on={HOST: reaches[reach]}), bound)
+        world.add(loose(name, "root.b", volumes=mounts(name)))
+    assert world.victims() == ["one-1", "three"]
+    assert nominee(world, "b2") == "large"

@@ -57,7 +57,7 @@ class Preemptor:
         self._seen = self._changes
         self._retried = 0
         self._serial = count(1)
-        # They serve one line for one slice, in which nothing but its own evictions happen.
+        # They serve a run of alike askers within one slice, in which nobody else evicts.
         self._surveys: tuple[Hashable, dict[Hashable, Survey]] = (None, {})
 
     @property
@@ -100,8 +100,9 @@ class Preemptor:
         scope = self._scope(line, pods, refusal)
         if scope is None or self._seconds_to_wait(line, pods) > 0:
             return False
-        if self._surveys[0] is not line:
-            self._surveys = (line, {})
+        alike = line.whole or (line.application, pods[0].shape, pods[0].device_likeness)
+        if self._surveys[0] != alike:
+            self._surveys = (alike, {})
         search = Search(self._books, scope, self._gangs.of, self._timers.now, self._surveys[1])
         if plan := search.run(pods):
             self._carry_out(plan, scope)

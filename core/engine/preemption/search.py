@@ -8,6 +8,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from core.engine.books import Books, Trial
 from core.engine.choosing import choose_node, fits_beside
 from core.engine.gangs.aims import Aims
@@ -20,6 +22,7 @@ from core.engine.preemption.tolls import Loss, Toll, cost_of
 from core.engine.preemption.victims import awaited_until
 from core.model.resources import Amounts, add_to, is_class_resource
 from core.model.tracked import Awaited, Purpose, TrackedPod
+from core.placement.choice import curable_nodes
 from core.placement.columns import Mask
 from core.placement.devices.allocations import Allocations
 from core.placement.holds import Hold, Holds
@@ -127,10 +130,8 @@ class Search:
         return Plan({pod: pod.node for pod in askers}, self._toll.losses)
 
     def _make_room(self, pod: TrackedPod, within: Mask | None) -> bool:
-        key = pod.kind
-        if pod.storage or pod.may_share_devices or key not in self._surveys:
-            self._surveys[key] = Survey(self._books, self._scope, pod, within, self._now)
-        survey, mark, losses = self._surveys[key], self._trial.mark(), list(self._toll.losses)
+        survey = self._survey(pod, within)
+        mark, losses = self._trial.mark(), list(self._toll.losses)
         found: dict[int, Cost] = {}
         for _ in range(_TRIED):
             if len(found) >= _COMPARED or not survey.could_beat(found.values()):
@@ -142,7 +143,7 @@ class Search:
                     is_best = all(cost < other for other in found.values())
                     found[index] = cost
                     if is_best and not survey.could_beat((cost,)):
-                        survey.put_back(found, index)
+                        self._put_back(survey, found, index)
                         return True
                     self._askers[row.name].pop()
                 self._trial.undo(mark)
@@ -150,8 +151,28 @@ class Search:
         if not found:
             return False
         winner = min(found, key=found.__getitem__)
-        survey.put_back(found, winner)
+        self._put_back(survey, found, winner)
         return self._clear(pod, self._table.row_at(winner))
+
+    def _survey(self, pod: TrackedPod, within: Mask | None) -> Survey:
+        """Pods of one kind share one, if their volumes allow the same nodes."""
+        cluster = self._books.cluster
+        reach = curable_nodes(cluster, pod) if pod.storage else None
+        key = pod.kind, None if reach is None else np.packbits(reach).tobytes()
+        if pod.may_share_devices or key not in self._surveys:
+            nodes = curable_nodes(cluster, pod) if reach is None else reach
+            if within is not None:
+                nodes &= within
+            self._surveys[key] = Survey(self._books, self._scope, pod, nodes, self._now)
+        return self._surveys[key]
+
+    def _put_back(self, survey: Survey, costs: dict[int, Cost], winner: int) -> None:
+        for index, cost in costs.items():
+            if index != winner:
+                survey.push(index, cost)
+        # What is left over on the winner may serve the next asker for nothing.
+        for each in self._surveys.values():
+            each.push(winner, (0, 0, 0))
 
     def _clear(self, pod: TrackedPod, row: Row) -> bool:
         """Seat the pod on that node, at the cost of as few others as it takes."""

@@ -4,7 +4,7 @@ The residents' columns give each node a cost that no real set of victims can bea
 stop at the first node that meets it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from heapq import heappop, heappush
 
 import numpy as np
@@ -14,7 +14,6 @@ from core.engine.preemption.laws import Scope
 from core.engine.preemption.residents import Residents
 from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
-from core.placement.choice import curable_nodes
 from core.placement.columns import Mask
 from core.placement.filters import devices
 from core.placement.holds import Holds
@@ -28,17 +27,14 @@ _ROUNDING = 1e-9
 class Survey:
     """A queue of nodes by cost. It may be out of date, which only makes it a worse guide."""
 
-    def __init__(
-        self, books: Books, scope: Scope, pod: TrackedPod, within: Mask | None, now: float
-    ) -> None:
+    def __init__(self, books: Books, scope: Scope, pod: TrackedPod, mask: Mask, now: float) -> None:
+        """It narrows `mask`, the nodes on which evictions could help the pod."""
         cluster = books.cluster
         table, residents = cluster.table, cluster.index(Residents)
         takeable = np.flatnonzero(residents.within(books, scope))
         leaving = np.flatnonzero(residents.going(now))
         rows, size = residents.row[takeable], table.size
-        mask = curable_nodes(cluster, pod)
-        if within is not None:
-            mask &= within
+        self._mask = mask
         fewest = np.zeros(size)
         if pod.devices and not isinstance(vetoes := devices.check(cluster, pod), Refusal):
             freeable, freeing = (
@@ -77,10 +73,9 @@ class Survey:
     def pop(self) -> int:
         return heappop(self._seen)[1] if self._seen_is_next() else int(self._unseen.pop())
 
-    def put_back(self, costs: Mapping[int, Cost], winner: int) -> None:
-        """What is left over on the winner may serve the next asker for nothing."""
-        for index, cost in costs.items():
-            heappush(self._seen, ((0, 0, 0) if index == winner else cost, index))
+    def push(self, index: int, cost: Cost) -> None:
+        if index < len(self._mask) and self._mask[index]:
+            heappush(self._seen, (cost, index))
 
     def _seen_is_next(self) -> bool:
         if not self._seen or not self._unseen:

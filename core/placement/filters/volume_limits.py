@@ -21,10 +21,12 @@ def check(cluster: Cluster, pod: TrackedPod) -> Sequence[Veto]:
         if (spare := attachments.spare(driver)) is None:
             continue
         own = [handle for handle in handles if handle[0] == driver]
-        added = np.full(table.size, len(own))
-        for handle in own:
-            if nodes := attachments.mounted.get(handle):
+        if mounts := list(filter(None, map(attachments.mounted.get, own))):
+            added = np.full(table.size, len(own))
+            for nodes in mounts:
                 added[[table.by_name[node].index for node in nodes]] -= 1
-        allowed = (added <= spare) | (added == 0)
+            allowed = (added <= spare) | (added == 0)
+        else:
+            allowed = spare >= len(own)
         vetoes.append(Veto("node(s) exceed max volume count", allowed, True, tuple(sources)))
     return vetoes
