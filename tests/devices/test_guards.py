@@ -5,6 +5,7 @@ import pytest
 from core.model.devices import Device
 from core.model.errors import InvalidInput
 from core.model.groups import declared
+from core.placement.devices import inventory
 from core.placement.devices.cel import Program
 from tests.builders import node
 from tests.devices.objects import (
@@ -79,6 +80,15 @@ def test_long_selectors_count_before_any_device_is_read(world):
     world.add(node("a"), device_class())
     submit(world, "p", option(1, *long))
     assert "cost too much" in world.says("p")[1]
+
+
+def test_remembered_answers_count_too(world, monkeypatch):
+    monkeypatch.setattr(inventory, "LOOKUP", inventory.BUDGET // 100)
+    world.add(node("a"), device_class(), device_slice("a", gpus(10)))
+    submit(world, "plain")
+    submit(world, "wordy", option(1, *["true"] * 10))
+    assert world.node_of("plain") == "a"
+    assert "cost too much" in world.says("wordy")[1]
 
 
 def test_nobody_is_evicted_from_a_claim_that_the_asker_shares(world):

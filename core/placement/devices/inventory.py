@@ -31,7 +31,7 @@ from core.model.selectors import NodeSelector
 from core.model.taints import Taint, repelling
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
-from core.placement.devices.selectors import BUDGET, TOO_COSTLY, Selector
+from core.placement.devices.selectors import BUDGET, LOOKUP, TOO_COSTLY, Selector
 from core.placement.matching import nodes_matching
 from core.placement.table import Row
 
@@ -123,9 +123,10 @@ class Match:
             raise InvalidInput(TOO_COSTLY)
 
     def _read(self, site: Site) -> None:
-        offers, fault, failed, is_tainted = [], "", False, False
+        offers, fault, failed, is_tainted, lookups = [], "", False, False, 0
         for offer in (offer for pool in site.pools.values() for offer in pool or ()):
             for selector in self._selectors:
+                lookups += 1
                 before, answer = selector.spent, selector.accepts(offer.id[0], offer.device)
                 if selector.spent != before:
                     self._spend(selector.spent - before)
@@ -141,6 +142,7 @@ class Match:
                 else:
                     offers.append(offer)
                     self.drivers.add(offer.id[0])
+        self._spend(lookups * LOOKUP)
         # A request for `All` cannot be met where any device may have been left out.
         is_unsure = bool(fault) or is_tainted or None in site.pools.values()
         self.counts[TOTAL : UNSURE + 1, site.number] = len(offers), failed, is_unsure

@@ -12,6 +12,8 @@ from core.model.errors import InvalidInput
 
 # In the units of `vetting`. It is about a second's work.
 BUDGET = 2**25
+# Even an answer that is remembered takes time to find.
+LOOKUP = 16
 TOO_COSTLY = "its selectors cost too much to run on all the cluster's devices"
 
 _MOST_CHARACTERS = 10 * 1024
