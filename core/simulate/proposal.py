@@ -45,7 +45,7 @@ class Proposal:
     def read(self, text: str, namespace: Callable[[], str]) -> None:
         """Add one file. `namespace` gives the one for objects that name none."""
         documents = documents_in(text, MAX_CHARACTERS)
-        if not any("kind" in each for each in documents):
+        if not any("kind" in each or "apiVersion" in each for each in documents):
             if self.queue_file is not None:
                 raise InvalidInput("there is already a queue file, and only one can be in force")
             if not documents:

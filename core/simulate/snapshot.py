@@ -72,15 +72,21 @@ def read_snapshot(text: str, system_namespace: str) -> Snapshot:
     if len(documents) == 1 and documents[0].get("kind") == KIND:
         return _own(documents[0])
     found: list[ApiObject] = []
+    unread = set()
     for item in objects_in(documents):
         if kind := kind_named(item.get("apiVersion", ""), item["kind"]):
             found.append(converted(item, kind, title_of(item)))
+        else:
+            unread.add(quoted(item["kind"]))
     if not found:
         raise InvalidInput(
             "it holds no nodes or pods; save it with `corral snapshot`, or with "
             "`kubectl get nodes,pods -A -o json`"
         )
-    return _from_kubectl(found, system_namespace)
+    snapshot = _from_kubectl(found, system_namespace)
+    if unread:
+        snapshot.warnings.append(f"these kinds are not read: {', '.join(sorted(unread)[:10])}")
+    return snapshot
 
 
 def _documents(text: str) -> list[Json]:

@@ -165,6 +165,13 @@ def test_plan_warns_of_settings_that_would_not_be_read(dump, saved):
     assert key == "new.yaml in ConfigMap yunikorn-configs: this key is not read"
 
 
+def test_a_misspelled_or_missing_kind_is_named(dump, saved):
+    typo = saved("typo", json.dumps({"kind": "List", "items": [node("a"), {"kind": "Noed"}]}))
+    assert "not read: 'Noed'" in CliRunner().invoke(app, ["nodes", "--from", typo]).stderr
+    with pytest.raises(InvalidInput, match="each with an apiVersion and a kind"):
+        corral("plan", "-f", saved("job", "apiVersion: batch/v1\nspec: {}"), "--from", dump)
+
+
 @pytest.mark.parametrize("form", ["json", "yaml"])
 def test_a_snapshot_answers_as_its_source_does(dump, saved, form):
     corral("snapshot", path := saved("snapshot", ""), "-o", form, "--from", dump)
