@@ -20,6 +20,7 @@ Deliver = Callable[[Change], object]
 
 _KEEP_ALIVE_SECONDS = 75  # The API server closes an idle connection after 90.
 _READ_BUFFER_BYTES = 2**18
+_OBJECTS_A_TURN = 100
 _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)
 
@@ -85,11 +86,8 @@ class Transport:
     async def _advance(
         self, watch: Watch, deliver: Deliver, heard: Callable[[], None] = lambda: None
     ) -> None:
-        request = watch.request(time.monotonic())
         try:
-            async with asyncio.timeout(request.open_seconds):
-                reply = await self._open(self._watches, request)
-            async with reply:
+            async with await self._ask(watch, deliver) as reply:
                 watch.answered(reply.content_type)
                 chunk = b""
                 while True:
@@ -103,6 +101,19 @@ class Transport:
         for change in watch.ended(time.monotonic()):
             deliver(change)
         heard()
+
+    async def _ask(self, watch: Watch, deliver: Deliver) -> aiohttp.ClientResponse:
+        request = watch.request(time.monotonic())
+        opening = asyncio.create_task(self._open(self._watches, request))
+        try:
+            while [deliver(change) for change in watch.unread(_OBJECTS_A_TURN)]:
+                await asyncio.sleep(0)
+            async with asyncio.timeout(request.open_seconds):
+                return await opening
+        except BaseException:
+            opening.cancel()
+            opening.add_done_callback(_hang_up)
+            raise
 
     async def _open(
         self, session: aiohttp.ClientSession, request: Request, *, retry: bool = True
@@ -148,6 +159,11 @@ class Transport:
             cookie_jar=aiohttp.DummyCookieJar(),
             read_bufsize=_READ_BUFFER_BYTES,
         )
+
+
+def _hang_up(opening: asyncio.Task[aiohttp.ClientResponse]) -> None:
+    if not opening.cancelled() and not opening.exception():
+        opening.result().close()
 
 
 @cache

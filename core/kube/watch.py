@@ -11,8 +11,10 @@ kept here, which is enough to turn a relist into a diff. Times are from any mono
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from random import Random
+from typing import TypeVar
 from urllib.parse import urlencode
 
 from core.kube.calls import JSON, Backoff, Request
@@ -25,6 +27,7 @@ from core.model.objects import ApiObject, Meta
 log = logging.getLogger(__name__)
 
 Change = Observed | Deleted
+T = TypeVar("T")
 
 _PAGE_SIZE = 2000
 _LIST_SECONDS = 70  # The API server gives up after 60.
@@ -70,6 +73,7 @@ class Watch:
         self._version = ""  # Empty while listing.
         self._next_page = ""
         self._unlisted: set[str] = set()
+        self._unread: Iterator[ApiObject | Unreadable] = iter(())
         self._buffer = bytearray()
         self._asked_at = 0.0
         self._first_tries = 0
@@ -95,6 +99,7 @@ class Watch:
     def clear(self) -> Iterator[Change]:
         """For a kind that is no longer served. The transport must abandon its request."""
         self._version = self._next_page = ""
+        self._unread = iter(())
         yield from map(self._forget, sorted(self._uids))
 
     @property
@@ -127,17 +132,23 @@ class Watch:
         path = f"{self._path}?{urlencode(given)}"
         return Request("GET", path, deadline, open_seconds=opening, accept=accepted_for(self.kind))
 
+    def unread(self, most: int | None = None) -> Iterator[Change]:
+        """The page before the one asked for. Taken now, it is decoded while the server works."""
+        for item in islice(self._unread, most):
+            yield from self._saw(item)
+
     def answered(self, content_type: str) -> None:
         self._reader = reader_for(self.kind, content_type)
 
     def feed(self, chunk: bytes) -> Iterator[Change]:
+        yield from self.unread()
         self._buffer += chunk
         if self._is_unserved:
             self._is_unserved = self.current = False
         if not self._version or self._seeks_goal:
             return
         self.current = True
-        for kind, subject in self._events(len(chunk)):
+        for kind, subject in self._checked(self._reader.events(self._buffer, len(chunk))):
             if kind == "DELETED":
                 yield from self._lost(subject)
             elif kind != "BOOKMARK":
@@ -218,10 +229,9 @@ class Watch:
         page = self._page()
         if not self._next_page:
             self._unlisted = set(self._uids)
-        for item in page.items:
-            yield from self._saw(item)
-        self._next_page = page.next
+        self._next_page, self._unread = page.next, self._checked(page.items)
         if not self._next_page:
+            yield from self.unread()
             for key in sorted(self._unlisted):
                 yield self._forget(key)
             self._unlisted = set()
@@ -236,9 +246,9 @@ class Watch:
         except ValueError as error:
             raise self._garbled(error) from error
 
-    def _events(self, fresh: int) -> Iterator[tuple[str, ApiObject | Unreadable]]:
+    def _checked(self, found: Iterable[T]) -> Iterator[T]:
         try:
-            yield from self._reader.events(self._buffer, fresh)
+            yield from found
         except ValueError as error:
             raise self._garbled(error) from error
 

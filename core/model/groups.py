@@ -49,7 +49,6 @@ class Status(Value, frozen=True):
 
 class PodGroup(Group, frozen=True):
     PLURAL = "podgroups"
-    IS_CUSTOM = True
     # The phase of one that may have pods, but has none on a node. Then where that is written.
     ADMITTED: ClassVar[str]
     STATUS_SUBRESOURCE: ClassVar[str]

@@ -63,7 +63,6 @@ class ApiObject(Value, frozen=True):
 
     API_VERSION: ClassVar[str] = "v1"
     PLURAL: ClassVar[str]
-    IS_CUSTOM: ClassVar[bool] = False
     # Whether some clusters do not serve it. They count as having none.
     IS_OPTIONAL: ClassVar[bool] = False
 

@@ -27,6 +27,12 @@ def facts_of(meta: Meta) -> dict[str, str]:
     }
 
 
+def fact_of(meta: Meta, key: str) -> str | None:
+    if key == NAMESPACE:
+        return meta.namespace
+    return facts_of(meta)[key] if key == CONTROLLER else meta.labels.get(key)
+
+
 class Scope(NamedTuple):
     """The namespaces that are named, and those that the selector matches."""
 

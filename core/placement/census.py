@@ -7,7 +7,7 @@ from itertools import chain, islice
 from core.model.multimap import Multimap
 from core.model.nodes import Node
 from core.model.objects import ApiObject, Namespace
-from core.model.queries import Query, facts_of
+from core.model.queries import Query, fact_of, facts_of
 from core.model.tracked import TrackedPod
 from core.placement.anchors import ANYWHERE, Anchor, Anchored, anchor_choices
 from core.placement.cluster import Cluster, Index
@@ -96,7 +96,7 @@ class Census(Index):
         if key not in self._labelled:
             by_value = self._labelled[key] = Multimap()
             for pod in self._all_pods():
-                if (found := facts_of(pod.pod.metadata).get(key)) is not None:
+                if (found := fact_of(pod.pod.metadata, key)) is not None:
                     by_value.add(found, pod)
         return self._labelled[key].get(value, {})
 

@@ -31,7 +31,7 @@ def query(watch, now=0):
 def page(watch, *items, version="10", more=""):
     watch.request(0)
     body = {"metadata": {"resourceVersion": version, "continue": more}, "items": items}
-    return [*watch.feed(json.dumps(body).encode()), *watch.ended(0)]
+    return [*watch.feed(json.dumps(body).encode()), *watch.ended(0), *watch.unread()]
 
 
 def watching(*items, **options):
@@ -57,6 +57,20 @@ def test_only_the_last_page_ends_a_list_and_the_watch_starts_from_its_version():
     asked = query(watch)
     assert (asked["resourceVersion"], asked["fieldSelector"]) == ("42", "a!=b")
     assert asked["watch"] == asked["allowWatchBookmarks"] == "true"
+
+
+def test_a_page_that_nobody_took_early_comes_with_the_next_answer_even_after_a_failure():
+    watch = Watch(Pod)
+    watch.request(0)
+    first = {"metadata": {"resourceVersion": "9", "continue": "more"}, "items": [stored("a")]}
+    assert not [*watch.feed(json.dumps(first).encode()), *watch.ended(0)]
+    watch.request(0)
+    watch.failed(Unreachable("cut"), 0)
+    assert brief(page(watch, stored("b"))) == ["+a", "+b"]
+
+
+def test_a_list_that_may_lag_is_read_from_the_cache():
+    assert query(Watch(Pod, may_lag=True))["resourceVersion"] == "0"
 
 
 def test_the_read_deadline_outlasts_the_server_s_own():

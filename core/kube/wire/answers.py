@@ -20,7 +20,7 @@ class Page(NamedTuple):
 
 
 class Reader(Protocol):
-    """For one kind of object. Both raise `ValueError` for what no API server would send."""
+    """For one kind of object. All of it raises `ValueError` for what no API server would send."""
 
     def page(self, body: bytearray) -> Page: ...
 

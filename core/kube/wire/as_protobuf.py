@@ -31,7 +31,7 @@ class ProtobufReader:
 
     def page(self, body: bytearray) -> Page:
         page = _parsed(_Page, _opened(body))
-        items = [self._object(raw) for raw in page.items]
+        items = map(self._object, page.items)
         return Page(text(page.metadata.version), text(page.metadata.next), items)
 
     def events(self, buffer: bytearray, fresh: int) -> Iterator[tuple[str, ApiObject]]:
