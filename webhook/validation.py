@@ -14,7 +14,8 @@ def validate_settings(review: Request, stored: Iterable[ConfigMap]) -> Verdict:
     findings = review_configmap(review.configmap(), stored)
     if errors := errors_in(findings):
         return Refusal(summary(errors))
-    warnings = [f"{finding.kind}: {finding}" for finding in findings[:_MAX_WARNINGS]]
+    # kubectl puts "Warning:" before each.
+    warnings = [f"{f.kind}: {f}".removeprefix("warning: ") for f in findings[:_MAX_WARNINGS]]
     if more := len(findings[_MAX_WARNINGS:]):
         warnings.append(f"corral validate lists {more} more")
     return Consent(warnings=warnings)

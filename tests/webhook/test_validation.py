@@ -32,7 +32,5 @@ def test_a_bad_value_elsewhere_blocks_only_a_change_that_selects_it():
 def test_what_is_odd_but_valid_comes_back_as_a_bounded_list_of_warnings():
     response = answer(settings({f"key{number}": "" for number in range(25)}))
     assert response["allowed"]
-    assert (
-        response["warnings"][0] == "warning: key0 in ConfigMap corral-config: this key is not read"
-    )
+    assert response["warnings"][0] == "key0 in ConfigMap corral-config: this key is not read"
     assert response["warnings"][20:] == ["corral validate lists 5 more"]
