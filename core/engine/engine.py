@@ -113,7 +113,8 @@ class Engine:
                     parts.waiting.shares.deal()
                 break
             self.witness.lap(Lap.TURN)
-            tried += self._turns.take(line)
+            tried += self._turns.take(line) + self._cluster.toil
+            self._cluster.toil = 0
         self._turns.preemptor.tick()
         actions = self._actions.copy()
         self._actions.clear()

@@ -106,7 +106,7 @@ class Transport:
         request = watch.request(time.monotonic())
         opening = asyncio.create_task(self._open(self._watches, request))
         try:
-            while [deliver(change) for change in watch.unread(_OBJECTS_A_TURN)]:
+            while list(map(deliver, watch.unread(_OBJECTS_A_TURN))):  # noqa: ASYNC110 (no wait)
                 await asyncio.sleep(0)
             async with asyncio.timeout(request.open_seconds):
                 return await opening

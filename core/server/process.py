@@ -69,7 +69,7 @@ async def _run(credentials: Credentials, system_namespace: str, host: str, port:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, scheduler.stop)
         app = application(scheduler, host, reviews.send)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, keepalive_timeout=120)
         await runner.setup()
         try:
             await _listen(runner, host, port)

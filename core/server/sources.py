@@ -11,6 +11,7 @@ from core.kube.credentials import Credentials
 from core.kube.errors import ApiError
 from core.kube.watch import Change, Watch
 from core.model import keys
+from core.model.devices import DeviceTaintRule
 from core.model.events import Observed
 from core.model.objects import ApiObject, ConfigMap
 from core.model.pods import Pod
@@ -51,7 +52,8 @@ def listed(
             try:
                 client.sync(watch, keep)
             except ApiError as error:
-                if watch.kind in extras and error.status in (403, 404):
+                # Few roles name the rules, and most clusters have none.
+                if watch.kind in (*extras, DeviceTaintRule) and error.status in (403, 404):
                     break
                 time.sleep(watch.first_list_failed(error, time.monotonic()))
     return list(found.values())

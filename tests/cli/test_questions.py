@@ -116,10 +116,10 @@ def test_a_cluster_that_hides_or_lacks_the_optional_kinds_is_asked_without_them(
 
     def respond(request):
         path = request.path.partition("?")[0]
+        if path.endswith(("limitranges", "devicetaintrules")):
+            return 403, {"message": "forbidden"}
         if "resource.k8s.io" in path or path.endswith("podgroups"):
             return 404, b"404 page not found"
-        if path.endswith("limitranges"):
-            return 403, {"message": "forbidden"}
         return 200, listing(*held.get(path.rpartition("/")[2], ()))
 
     with serving(respond) as url:

@@ -43,6 +43,8 @@ Reach = str | NodeSelector | None
 FREE, TOTAL, FAILED, UNSURE, STAMP = range(5)
 
 _KEPT_MATCHES = 128
+# About a millisecond of selectors, which counts as trying one pod.
+_COST_OF_A_POD = 2**15
 _LIST_OF_VALUES = Attribute()
 
 
@@ -208,6 +210,7 @@ class Inventory(Index):
     def match(self, criteria: Criteria) -> Match:
         """Raises `InvalidInput` for a selector that is beyond Corral."""
         match = self._matches.pop(criteria, None)
+        is_work = match is None or (isinstance(match, Match) and bool(match.unread))
         try:
             if match is None:
                 if len(self._matches) >= _KEPT_MATCHES:
@@ -219,6 +222,9 @@ class Inventory(Index):
         except InvalidInput as error:
             match = str(error)
         self._matches[criteria] = match
+        if is_work:
+            spent = match.spent if isinstance(match, Match) else BUDGET
+            self.cluster.toil += spent // _COST_OF_A_POD
         if isinstance(match, str):
             raise InvalidInput(match)
         return match
