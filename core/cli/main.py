@@ -1,5 +1,6 @@
 """The `corral` command. Each command imports what is heavy only when it runs, so help is quick."""
 
+import gc
 import os
 import shlex
 import sys
@@ -56,6 +57,8 @@ def corral(
 def main() -> None:
     # Importing numpy would start a spinning thread for each core, for algebra that we never do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Reference counts free nearly everything, so the collector's default pace only costs time.
+    gc.set_threshold(50_000, 20, 20)
     try:
         app(prog_name="corral")
     except (InvalidInput, KubeError) as error:

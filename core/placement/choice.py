@@ -6,6 +6,7 @@ import numpy as np
 
 from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
+from core.model.shapes import Shape
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask
@@ -16,8 +17,11 @@ from core.placement.scores import TIERS
 from core.placement.table import Row
 from core.placement.veto import Filter, Veto
 
+_Answers = dict[Filter, Sequence[Veto]]
+
 _ROUNDING = 1e-9
 _FEW_ROWS = 8
+_KEPT_SHAPES = 16
 _OTHER_FILTERS = tuple(check for check in FILTERS if check not in NODE_FILTERS)
 _SUITING = (*NODE_FILTERS, topology.check)
 
@@ -40,7 +44,7 @@ def best_node(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
 
 def feasible_nodes(cluster: Cluster, pod: TrackedPod) -> Mask | Refusal:
     """The rows that pass every filter, or a refusal if there is none."""
-    suited, fixed = cluster.table.memo(pod.shape, _by_nodes_alone, cluster, pod)
+    suited, fixed = _by_nodes_alone(cluster, pod)
     feasible, answers = suited.copy(), fixed.copy()
     for check in _OTHER_FILTERS:
         if answer := check(cluster, pod):
@@ -54,7 +58,13 @@ def feasible_nodes(cluster: Cluster, pod: TrackedPod) -> Mask | Refusal:
     return _refusal(cluster, pod, [answers[check] for check in FILTERS if check in answers])
 
 
-def _by_nodes_alone(cluster: Cluster, pod: TrackedPod) -> tuple[Mask, dict[Filter, Sequence[Veto]]]:
+def _by_nodes_alone(cluster: Cluster, pod: TrackedPod) -> tuple[Mask, _Answers]:
+    """Kept for the latest shapes. More masks would only push each other out of the CPU's cache."""
+    kept: dict[Shape, tuple[Mask, _Answers]] = cluster.table.memo(_by_nodes_alone, dict)
+    if known := kept.get(pod.shape):
+        return known
+    if len(kept) >= _KEPT_SHAPES:
+        kept.clear()
     suited, answers = cluster.table.present.copy(), {}
     for check in NODE_FILTERS:
         answer = check(cluster, pod)
@@ -62,6 +72,7 @@ def _by_nodes_alone(cluster: Cluster, pod: TrackedPod) -> tuple[Mask, dict[Filte
         answers[check] = answer
         for veto in answer:
             suited &= veto.allowed
+    kept[pod.shape] = suited, answers
     return suited, answers
 
 

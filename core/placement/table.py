@@ -91,12 +91,13 @@ class NodeTable:
         return self._unlisted(resource) if column is None else column
 
     def has_free(self, resource: str, amount: int) -> Mask:
+        """Read it before the next charge or release, which may change it."""
         known = self._enough.get(resource)
         if known is None or known[0] != amount:
             if resource not in self._free:
                 return self._unlisted(resource) >= amount
             known = self._enough[resource] = amount, self._free[resource] >= amount
-        return known[1].copy()
+        return known[1]
 
     def allocatable(self, resource: str) -> NDArray[np.int64]:
         column = self._allocatable.get(resource)

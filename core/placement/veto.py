@@ -15,7 +15,7 @@ class Veto(msgspec.Struct, frozen=True):
 
     # In kube-scheduler's words. It follows a number: "3 node(s) were unschedulable".
     cause: str
-    # The rows that pass. It may be shared, so nobody writes to it.
+    # The rows that pass. It may be shared, so nobody writes to it or keeps it past a charge.
     allowed: Mask
     # The rows on which evicting pods could lift it, or a plain yes or no for all of them.
     curable: Callable[[], Mask] | bool = False

@@ -1,7 +1,6 @@
 """The scheduler as a process: its port, its signals and how it ends."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -27,9 +26,6 @@ from core.server.yunikorn import refuse_beside_yunikorn
 
 log = logging.getLogger(__name__)
 
-# Reference counts free nearly everything, so the collector's default pace only costs time.
-_GC_THRESHOLDS = (50_000, 20, 20)
-
 
 def serve(credentials: Credentials, system_namespace: str, host: str, port: int) -> int:
     """Run until SIGTERM or SIGINT, and give the exit status.
@@ -38,7 +34,6 @@ def serve(credentials: Credentials, system_namespace: str, host: str, port: int)
     """
     start_logging()
     logging.getLogger("aiohttp.server").addFilter(_is_our_business)
-    gc.set_threshold(*_GC_THRESHOLDS)
     try:
         uvloop.run(_run(credentials, system_namespace, host, port))
     except (InvalidInput, KubeError):
