@@ -111,7 +111,7 @@ class Rehearsal:
         noted = self.folder / "noted"
         noted.write_text("")
         # Bash does not look a path up, so each one that starts a command gets a function.
-        paths = set(re.findall(r"^ *([\w./-]*/[\w.-]+)(?= |$)", script, re.MULTILINE))
+        paths = set(re.findall(r"^ *(?:\w+=\S* )*([\w./-]*/[\w.-]+)(?= |$)", script, re.MULTILINE))
         functions = "".join(f'{path}() {{ note {path} "$@"; }}\n' for path in paths)
         env = {name: value for name, value in self._box.env.items() if not name.startswith("HELM_")}
         env |= {

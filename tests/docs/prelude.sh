@@ -14,7 +14,10 @@ kubectl() {
     get | describe | rollout | wait | auth) "$TOOLS/kubectl" "$@" ;;
     corral) corral "${words[@]:1}" ;;
     port-forward | logs) note kubectl "$@" ;;
-    *) "$TOOLS/kubectl" "$@" --dry-run=server ;;
+    *)
+        [[ $* == *--dry-run=[cs]* ]] || set -- "$@" --dry-run=server
+        "$TOOLS/kubectl" "$@"
+        ;;
     esac
 }
 
