@@ -47,6 +47,7 @@ from core.model.reasons import Refusal
 from core.model.services import Service
 from core.model.storage import STORAGE_KINDS
 from core.model.tracked import TrackedPod
+from core.placement.devices.allowances import Allowances
 
 # The kinds to watch across the cluster. The settings ConfigMaps and PodGroups come on top.
 WATCHED: tuple[type[ApiObject], ...] = (
@@ -71,6 +72,7 @@ class Engine:
         self._actions = parts.actions
         self._books = parts.books
         self._cluster = parts.books.cluster
+        self._allowances = self._cluster.index(Allowances)
         self.witness = parts.books.witness
         self._keeper = Keeper()
         self._alarm = GuaranteeAlarm()
@@ -98,13 +100,16 @@ class Engine:
         """Try about `budget` pods. `now` is Unix time. Call it once every watch has synced."""
         parts = self._parts
         self.witness.lap(Lap.PAUSE)
+        for namespace in self._allowances.refill(now):
+            parts.claimants.recount(namespace)
         self._catch_up()
         parts.timers.run(now)
         parts.gangs.review()
         parts.evictions.review()
         parts.quota_cuts.review()
-        tried = 0
-        while tried < budget:
+        tried, spent = 0, len(self._allowances.spent)
+        # A namespace that has just used up its allowance has made this slice long enough.
+        while tried < budget and len(self._allowances.spent) == spent:
             self._catch_up()
             line = parts.waiting.next_line()
             if line is None or parts.is_dormant:
@@ -113,8 +118,7 @@ class Engine:
                     parts.waiting.shares.deal()
                 break
             self.witness.lap(Lap.TURN)
-            tried += self._turns.take(line) + self._cluster.toil
-            self._cluster.toil = 0
+            tried += self._turns.take(line)
         self._turns.preemptor.tick()
         actions = self._actions.copy()
         self._actions.clear()
@@ -129,7 +133,10 @@ class Engine:
             self._cluster.news if self._parts.is_dormant else self._parts.waiting.is_restless
         )
         busy = self._actions or is_stale or is_restless
-        return 0.0 if busy else self._parts.timers.next_due
+        if busy:
+            return 0.0
+        due = self._parts.timers.next_due, self._allowances.next_due
+        return min((each for each in due if each is not None), default=None)
 
     def explain(self, uid: str) -> str | Refusal:
         """The node that a known pod has or would get right now, or why there is none."""

@@ -35,8 +35,6 @@ class Cluster:
         # What has happened that could help a refused pod: a `Row` that may take more, a kind of
         # object or a `(kind, key)` that changed, or a topic of some index's own.
         self.news: list[Hashable] = []
-        # The time that tenants' own expressions have taken lately, as a number of ordinary pods.
-        self.toil = 0
         self._objects: defaultdict[type[ApiObject], dict[str, Any]] = defaultdict(dict)
         self._indexes: dict[type[Index], Any] = {}
         self._counters: list[Index] = []

@@ -266,6 +266,7 @@ def test_selectors_that_cost_too_much_together_are_refused(world, requests, devi
     tests = [" && ".join([f"{attribute('number')} != {-n}"] * 4) for n in range(1, 17)]
     slow = [f"{many}.all(a, {many}.exists(b, {each}))" for each in tests]
     submit(world, "p", *(option(1, each) for each in slow[:requests]))
+    world.advance(20)
     assert "cost too much to run on all" in world.says("p")[1]
 
 

@@ -2,11 +2,10 @@
 
 import pytest
 
-from core.model.actions import Patch
 from core.model.devices import Device
 from core.model.errors import InvalidInput
 from core.model.groups import declared
-from core.placement.devices import inventory
+from core.placement.devices import selectors
 from core.placement.devices.cel import Program
 from tests.builders import node
 from tests.devices.objects import (
@@ -84,20 +83,12 @@ def test_long_selectors_count_before_any_device_is_read(world):
 
 
 def test_remembered_answers_count_too(world, monkeypatch):
-    monkeypatch.setattr(inventory, "LOOKUP", inventory.BUDGET // 100)
+    monkeypatch.setattr(selectors, "LOOKUP", selectors.BUDGET // 100)
     world.add(node("a"), device_class(), device_slice("a", gpus(10)))
     submit(world, "plain")
     submit(world, "wordy", option(1, *["true"] * 10))
     assert world.node_of("plain") == "a"
     assert "cost too much" in world.says("wordy")[1]
-
-
-def test_a_pod_with_costly_selectors_ends_the_slice(world):
-    world.add(node("a"), device_class(), device_slice("a", gpus(8)))
-    for number in range(3):
-        submit(world, f"p{number}", option(1, *[f"{number} in [{'0,' * 5000}1,2]"] * 2))
-    actions = world.engine.decide(world.now, 64)
-    assert sum(isinstance(each, Patch) for each in actions) == 1
 
 
 def test_nobody_is_evicted_from_a_claim_that_the_asker_shares(world):

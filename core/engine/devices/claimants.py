@@ -83,6 +83,10 @@ class Claimants:
             self._stale[key] = None
         self._has_new_devices |= kind in SUPPLY
 
+    def recount(self, namespace: str) -> None:
+        """Its allowance is back. Without one, a claim for `All` counts the most that any can."""
+        self._stale |= {key: None for key in self._elastic if key.startswith(f"{namespace}/")}
+
     def review(self) -> list[TrackedPod]:
         """The pods that must be filed again."""
         if self._has_new_supply:
@@ -136,25 +140,27 @@ class Claimants:
             asked = (options.get(result.request) for result in allocation.devices.results)
             return Counter(o.device_class_name for o in asked if o and not o.admin_access)
         total: Counter[str] = Counter()
+        sizes = self._sizes_of_all(claim)
         for request in requests:
             most: Counter[str] = Counter()
-            for option in request.options.values():
+            for key, option in request.options.items():
                 if not option.admin_access:
-                    name = option.device_class_name
-                    most[name] = max(most[name], min(self._count(claim, option), MOST_DEVICES))
+                    name, count = option.device_class_name, sizes.get(key) or self._count(option)
+                    most[name] = max(most[name], min(count, MOST_DEVICES))
             total.update(most)
         return total
 
-    def _count(self, claim: ResourceClaim, option: ExactRequest) -> int:
+    def _sizes_of_all(self, claim: ResourceClaim) -> dict[str, int]:
+        options = (each for r in claim.spec.devices.requests for each in r.options.values())
+        if any(each.allocation_mode == "All" and not each.admin_access for each in options):
+            self._elastic[claim.metadata.key] = None
+            with suppress(InvalidInput):
+                return self._cluster.index(Allocations).ask([claim]).most_on_a_node()
+        return {}
+
+    def _count(self, option: ExactRequest) -> int:
         if option.allocation_mode != "All":
             return max(option.count, 1)
-        self._elastic[claim.metadata.key] = None
-        inventory = self._cluster.index(Inventory)
-        with suppress(InvalidInput):
-            # The ask bounds the cost of all the claim's selectors together.
-            self._cluster.index(Allocations).ask([claim])
-            match = inventory.match(criteria_of(self._cluster, option))
-            return int(inventory.column(match, TOTAL).max(initial=1))
         return MOST_DEVICES if option.device_class_name in self._cluster.objects(DeviceClass) else 1
 
     def _likeness(self, pod: TrackedPod) -> Hashable:

@@ -22,6 +22,7 @@ from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.placement.choice import suitable_nodes
 from core.placement.devices.allocations import Allocations
+from core.placement.devices.allowances import Allowances, told_to_wait
 from core.placement.devices.claims import claims_of, waiting_for
 from core.placement.filters import devices
 from core.placement.matching import nodes_matching
@@ -31,6 +32,8 @@ _QUIET_SECONDS = 2
 # Writes that take longer are reported, and a claim that takes longer to be freed is not awaited.
 _SLOW_SECONDS = 60
 _LONGEST_BACKOFF_SECONDS = 30
+# These name a fault of the pod's own, whatever its namespace has spent.
+_CERTAIN = (Reason.UNSUPPORTED, Reason.WAITING_FOR_VOLUME)
 
 
 class DeviceWaits:
@@ -90,6 +93,10 @@ class DeviceWaits:
 
     def refused(self, pod: TrackedPod, refusal: Refusal) -> Refusal:
         """Devices allocated earlier, perhaps before a restart, must not strand the pod."""
+        namespace = pod.pod.metadata.namespace
+        if namespace in self._cluster.index(Allowances).spent and refusal.reason not in _CERTAIN:
+            # The try may have been cut short, or its claims overcounted against a quota.
+            return told_to_wait(namespace)
         for use in pod.devices:
             claim = self._claims.get(use.key)
             if claim is None or claim.status.allocation is None or pod in self._bound:
@@ -102,6 +109,8 @@ class DeviceWaits:
                 self._pursue(use.key)
                 if is_idle:
                     refusal = waiting_for(use, "is being freed, since the pod cannot start with it")
+        # The search for victims that follows may be cut short too.
+        refusal = replace(refusal, topics=refusal.topics | {(Allowances, namespace)})
         return refusal if pod.party else self._narrowed(pod, refusal)
 
     def _narrowed(self, pod: TrackedPod, refusal: Refusal) -> Refusal:

@@ -26,6 +26,7 @@ from core.model.reasons import Refusal
 from core.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster, Index
+from core.placement.devices.allowances import Spent
 from core.placement.devices.asks import Ask, likeness
 from core.placement.devices.claims import claims_of
 from core.placement.devices.inventory import Inventory
@@ -66,17 +67,20 @@ class Allocations(Index):
 
     def ask(self, claims: Sequence[ResourceClaim]) -> Ask:
         """Raises `InvalidInput` for claims that are beyond Corral."""
-        key = likeness(claims)
+        key, payer = likeness(claims), claims[0].metadata.namespace if claims else ""
         if (ask := self._asks.get(key)) is None:
-            if len(self._asks) >= _KEPT_ASKS:
-                del self._asks[next(iter(self._asks))]
             try:
-                ask = Ask(self.cluster, claims)
+                ask = Ask(self.cluster, claims, payer)
+            except Spent:
+                raise
             except InvalidInput as error:
                 ask = str(error)
+            if len(self._asks) >= _KEPT_ASKS:
+                del self._asks[next(iter(self._asks))]
             self._asks[key] = ask
         if isinstance(ask, str):
             raise InvalidInput(ask)
+        ask.payer = payer
         return ask
 
     def open_claims(self, pod: TrackedPod) -> list[ResourceClaim]:

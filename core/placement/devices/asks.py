@@ -5,16 +5,19 @@ must agree in an attribute, a search settles all the nodes whose free devices ar
 looked at again only once its devices change.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
 from core.model.devices import MOST_DEVICES, DeviceClass, ExactRequest, ResourceClaim, applies_to
 from core.model.errors import InvalidInput, quoted
 from core.placement.cluster import Cluster
 from core.placement.columns import Mask, widened
+from core.placement.devices.allowances import Allowances
 from core.placement.devices.inventory import (
     FAILED,
     FREE,
@@ -25,10 +28,10 @@ from core.placement.devices.inventory import (
     Criteria,
     Inventory,
     Match,
-    Offer,
 )
 from core.placement.devices.search import Choice, Effort, Option, search
-from core.placement.devices.selectors import BUDGET, TOO_COSTLY
+from core.placement.devices.selectors import BUDGET, TOO_COSTLY, together
+from core.placement.devices.sites import Offer
 from core.placement.table import Row
 
 UNLIMITED = 2**32
@@ -37,6 +40,12 @@ UNLIMITED = 2**32
 _STEPS = 50_000
 _STEPS_A_NODE = 10
 _MOST_MATCHES = 16
+_KEPT_VERDICTS = 1024
+# What a namespace pays for a step, an option's counts, a row that has changed and a device seen.
+_A_STEP = 220
+_AN_OPTION = 1500
+_A_ROW = 7
+_A_DEVICE = 50
 
 
 def likeness(claims: Sequence[ResourceClaim]) -> Hashable:
@@ -54,7 +63,10 @@ def criteria_of(cluster: Cluster, request: ExactRequest) -> Criteria:
 class Ask:
     """Whatever is beyond Corral raises `InvalidInput`."""
 
-    def __init__(self, cluster: Cluster, claims: Sequence[ResourceClaim]) -> None:
+    def __init__(self, cluster: Cluster, claims: Sequence[ResourceClaim], payer: str) -> None:
+        # The namespace that pays for its work. Others with claims alike take it over.
+        self.payer = payer
+        self._allowances = cluster.index(Allowances)
         self._table = cluster.table
         self._inventory = cluster.index(Inventory)
         # The options of each request.
@@ -71,11 +83,15 @@ class Ask:
         self._verdicts: Mask = np.zeros(0, np.bool_)
         self._stamps: Counts = np.zeros(0, np.int64)
         self._is_too_hard = False
+        # By `_states`, which hold all that a verdict rests on, so none goes stale.
+        self._known: dict[Hashable, bool] = {}
         every = [option for options in self.requests for option in options]
+        self._cost_of_counts = len(every) * _AN_OPTION
         self._criteria = dict.fromkeys(option.criteria for option in every)
         # One of the options that see the same devices, and the attributes that tell those apart.
         self._views = {(o.criteria, not o.count, o.is_admin): o for o in every}.values()
         self._matched = dict.fromkeys(tie[2] for option in every for tie in option.ties)
+        self._reads = together((name, name.partition("/")[2]) for name in self._matched)
         if len(self._criteria) > _MOST_MATCHES:
             raise InvalidInput(f"they have more than {_MOST_MATCHES} different sets of selectors")
         if any(total > BUDGET for total in accumulate(match.spent for match in self._matches())):
@@ -83,9 +99,11 @@ class Ask:
 
     def nodes(self) -> Mask:
         """The rows on which every request can be met now."""
-        possible = self._enough(FREE)
         if not self._is_tied and len(self.requests) == 1:
-            return possible
+            return self._enough(FREE)
+        self._allowances.require(self.payer)
+        self._allowances.charge(self.payer, self._cost_of_counts)
+        possible = self._enough(FREE)
         doubtful = possible if self._is_tied else possible & ~self._plenty()
         if doubtful.any():
             self._search_changed(doubtful)
@@ -109,6 +127,14 @@ class Ask:
                 slots = np.minimum(slots, sum(times))
         return slots
 
+    def most_on_a_node(self) -> dict[str, int]:
+        """The devices that each option for `All` could get, by its name."""
+        most = {
+            criteria: int(self._inventory.column(self._match(criteria), TOTAL).max(initial=1))
+            for criteria in self._criteria
+        }
+        return {o.name: most[o.criteria] for each in self.requests for o in each if not o.count}
+
     def fault(self) -> str:
         """Why some device that it might have had was passed over."""
         return next((fault for match in self._matches() for fault in match.faults.values()), "")
@@ -125,9 +151,9 @@ class Ask:
                 free += self._column(option, FREE)
         return passed, free
 
-    def choose(self, row: Row, effort: Effort | None = None) -> list[Choice] | None:
-        effort = effort or Effort(_STEPS + _STEPS_A_NODE * self._table.size)
-        return search(self.requests, lambda option: self._usable(option, row), effort)
+    def choose(self, row: Row) -> list[Choice] | None:
+        with self._effort(_STEPS + _STEPS_A_NODE * self._table.size) as effort:
+            return self._search(row, effort)
 
     def grab(self, row: Row) -> list[Choice]:
         """As much as there is of what it would take, for a pod that waits for the rest."""
@@ -139,12 +165,15 @@ class Ask:
             choices.append(Choice(option, free))
         return choices
 
+    def _match(self, criteria: Criteria) -> Match:
+        return self._inventory.match(criteria, self.payer)
+
     def _matches(self) -> Iterator[Match]:
-        return map(self._inventory.match, self._criteria)
+        return map(self._match, self._criteria)
 
     def _column(self, option: Option, which: int) -> Counts:
         which = TOTAL if which == FREE and option.is_admin else which
-        return self._inventory.column(self._inventory.match(option.criteria), which)
+        return self._inventory.column(self._match(option.criteria), which)
 
     def _serves(self, option: Option, which: int) -> Mask:
         have = self._column(option, which)
@@ -165,7 +194,7 @@ class Ask:
 
     def _plenty(self) -> Mask:
         """The rows on which each request can be met whatever the others take."""
-        match = self._inventory.match
+        match = self._match
         drivers = [set().union(*(match(o.criteria).drivers for o in r)) for r in self.requests]
         mask = self._table.present.copy()
         for options, own in zip(self.requests, drivers, strict=True):
@@ -183,41 +212,79 @@ class Ask:
                 widened(self._verdicts, size),
             )
         stamps = reduce(np.add, (self._inventory.column(each, STAMP) for each in self._matches()))
-        effort = Effort(0 if self._is_too_hard else _STEPS + _STEPS_A_NODE * size)
-        self._is_too_hard = True
         changed = np.flatnonzero(rows & (stamps != self._stamps))
-        known: dict[Hashable, bool] = {}
-        for row in map(self._table.row_at, changed.tolist()):
-            pattern = self._pattern(row) if len(changed) > 1 else None
-            if (verdict := known.get(pattern)) is None:
-                verdict = known[pattern] = self.choose(row, effort) is not None
-            self._verdicts[row.index] = verdict
-        self._stamps[changed] = stamps[changed]
+        if len(changed):
+            with self._effort(0 if self._is_too_hard else _STEPS + _STEPS_A_NODE * size) as effort:
+                self._is_too_hard = True
+                self._verdicts[changed] = self._judge(changed, effort)
+            self._stamps[changed] = stamps[changed]
         self._is_too_hard = False
 
-    def _pattern(self, row: Row) -> Hashable:
+    def _judge(self, rows: NDArray[np.intp], effort: Effort) -> list[bool]:
+        if len(self._known) > _KEPT_VERDICTS:
+            self._known.clear()
+        known, states = self._known, self._states(rows, effort)
+        by_pattern: dict[Hashable, bool] = {}
+        for state, index in dict(zip(states, rows.tolist(), strict=True)).items():
+            if state not in known:
+                row = self._table.row_at(index)
+                pattern = self._pattern(row, effort) if len(rows) > 1 else None
+                if pattern not in by_pattern:
+                    by_pattern[pattern] = self._search(row, effort) is not None
+                known[state] = by_pattern[pattern]
+        return list(map(known.__getitem__, states))
+
+    def _states(self, rows: NDArray[np.intp], effort: Effort) -> list[Hashable]:
+        """Quicker to tell than patterns, but rows of one pattern may be in different states."""
+        inventory, matches = self._inventory, list(self._matches())
+        sites, looks = inventory.sites_of(rows), inventory.looks(self._reads)
+        before = looks.spent
+        columns: list[Iterable[Hashable]] = [
+            list(map(looks.__getitem__, sites)),
+            [site.free for site in sites],
+            *[map(match.findings.get, sites) for match in matches],
+        ]
+        for site in {site: None for match in matches for site in match.shared}:
+            columns.append((inventory.nodes_reaching(site)[rows] * site.stamp).tolist())
+        effort.other_cost += looks.spent - before + len(rows) * len(columns) * _A_ROW
+        return list(zip(*columns, strict=True))
+
+    @contextmanager
+    def _effort(self, steps: int) -> Iterator[Effort]:
+        effort = Effort(steps)
+        try:
+            yield effort
+        finally:
+            cost = (steps - effort.steps) * _A_STEP + effort.other_cost
+            self._allowances.charge(self.payer, cost)
+
+    def _search(self, row: Row, effort: Effort) -> list[Choice] | None:
+        return search(self.requests, lambda option: self._usable(option, row), effort)
+
+    def _pattern(self, row: Row, effort: Effort) -> Hashable:
         """All that the search would see there."""
         numbers: dict[Offer, int] = {}
         seen = tuple(
             tuple([numbers.setdefault(each, len(numbers)) for each in self._usable(option, row)])
             for option in self._views
         )
+        effort.other_cost += (sum(map(len, seen)) + len(seen)) * _A_DEVICE
         return seen, *[offer.attribute(name) for name in self._matched for offer in numbers]
 
     def _free(self, option: Option, row: Row) -> list[Offer]:
         inventory = self._inventory
-        match, taken = inventory.match(option.criteria), inventory.taken
+        match, taken = self._match(option.criteria), inventory.taken
         return [
             offer
             for site in inventory.sites_at(match, row)
-            for offer in match.offers.get(site, ())
+            for offer in match.offers_at(site)
             if option.is_admin or offer.id not in taken
         ]
 
     def _usable(self, option: Option, row: Row) -> list[Offer]:
         free = self._free(option, row)
         if not option.count:
-            match = self._inventory.match(option.criteria)
+            match = self._match(option.criteria)
             sites = [site.number for site in self._inventory.sites_at(match, row)]
             if match.counts[UNSURE, sites].any() or match.counts[TOTAL, sites].sum() > len(free):
                 return []

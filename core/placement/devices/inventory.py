@@ -1,15 +1,13 @@
 """The devices that drivers publish, by the nodes that reach them, and which of them are taken.
 
-Devices that the same nodes reach form a *site*: one node's own, or those of one node selector. For
-each set of `Criteria` in use, a `Match` keeps a count for each site, and looks again only at the
-sites that have changed.
+For each set of `Criteria` in use, a `Match` keeps a count for each site, and looks again only at
+the sites that have changed.
 """
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import count
+from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
@@ -31,20 +29,23 @@ from core.model.selectors import NodeSelector
 from core.model.taints import Taint, repelling
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
-from core.placement.devices.selectors import BUDGET, LOOKUP, TOO_COSTLY, Selector
+from core.placement.devices.allowances import Allowances
+from core.placement.devices.selectors import BUDGET, TOO_COSTLY, Reads, Selector, together
+from core.placement.devices.sites import Looks, Offer, Reach, Site, as_mask
 from core.placement.matching import nodes_matching
 from core.placement.table import Row
 
 Counts = NDArray[np.int64]
-# A node's name, a selector, or `None` for every node.
-Reach = str | NodeSelector | None
 
 # What a match counts for each site. A site's stamp is new after each change there.
 FREE, TOTAL, FAILED, UNSURE, STAMP = range(5)
 
 _KEPT_MATCHES = 128
-# About a millisecond of selectors, which counts as trying one pod.
-_COST_OF_A_POD = 2**15
+_KEPT_LOOKS = 16
+# The cost of a site that looks like one that has been read.
+_ALIKE = 16
+# Of an expression, to compile and vet it.
+_A_CHARACTER = 400
 _LIST_OF_VALUES = Attribute()
 
 
@@ -55,29 +56,17 @@ class Criteria(NamedTuple):
     tolerations: tuple[DeviceToleration, ...]
 
 
-@dataclass(slots=True, eq=False)
-class Site:
-    number: int
-    reach: Reach
-    # By driver and pool. A pool that is not all there is `None`.
-    pools: dict[tuple[str, str], list["Offer"] | None] = field(default_factory=dict)
-    stamp: int = 0
+class Finding(NamedTuple):
+    """What some criteria make of a site."""
 
-
-@dataclass(slots=True, eq=False)
-class Offer:
-    id: DeviceId
-    device: Device
-    site: Site
-    # Its own, and those of the rules that select it.
-    taints: tuple[Taint, ...]
-    # The field for which Corral cannot give it out.
-    flaw: str
-
-    def attribute(self, qualified: str) -> Attribute | None:
-        domain, _, name = qualified.partition("/")
-        known = self.device.attributes
-        return known.get(qualified) or (known.get(name) if domain == self.id[0] else None)
+    # For each of its offers, whether it meets them, and `as_mask` of that.
+    flags: bytes
+    mask: int
+    has_failed: bool
+    # A request for `All` cannot be met where any device may have been left out.
+    is_unsure: bool
+    # Why a selector failed on a device there, or one that passed cannot be given out.
+    fault: str
 
 
 class Match:
@@ -86,8 +75,7 @@ class Match:
     def __init__(
         self, selectors: Iterable[Selector], tolerations: tuple[DeviceToleration, ...]
     ) -> None:
-        self.offers: dict[Site, list[Offer]] = {}
-        # Why a selector failed on a device there, or one that passed cannot be given out.
+        self.findings: dict[Site, Finding] = {}
         self.faults: dict[Site, str] = {}
         # The sites with any count, among those that are not one node's own.
         self.shared: dict[Site, None] = {}
@@ -102,36 +90,57 @@ class Match:
         for selector in selectors:
             self._selectors.append(selector)
             self._spend(selector.cost_of_reading)
-        self._spent_at_first = self.spent
+        self.cost_of_compiling = self.spent
+        self.reads = together(selector.reads for selector in self._selectors)
         self._tolerations = tolerations
 
-    def refresh(self, sites: int, taken: Counter[DeviceId]) -> None:
+    def offers_at(self, site: Site) -> Iterable[Offer]:
+        return compress(site.offers, self.findings[site].flags)
+
+    def widen(self, sites: int) -> None:
         if (known := self.counts.shape[1]) < sites:
             self.counts = np.array([widened(each, max(sites, known * 2)) for each in self.counts])
-        if self.unread:
-            self.spent = self._spent_at_first
-            for site in self.unread:
-                self._read(site)
-            self.stale |= self.unread
-            self.unread = {}
-        for site in self.stale:
-            free = sum(offer.id not in taken for offer in self.offers.get(site, ()))
-            self.counts[FREE, site.number], self.counts[STAMP, site.number] = free, site.stamp
-        self.stale.clear()
+
+    def read(self, looks: Looks) -> None:
+        """The sites that are new or have other devices: one of each look."""
+        sites, self.spent = list(self.unread), self.cost_of_compiling
+        seen = list(map(looks.__getitem__, sites))
+        samples = dict(zip(seen, sites, strict=True))
+        found = [self._find(site) for site in samples.values()]
+        places = list(map({look: place for place, look in enumerate(samples)}.__getitem__, seen))
+        counts = np.array([(f.mask.bit_count(), f.has_failed, f.is_unsure) for f in found])
+        self.counts[TOTAL : UNSURE + 1, [site.number for site in sites]] = counts[places].T
+        self.findings.update(zip(sites, map(found.__getitem__, places), strict=True))
+        for known in (self.faults, self.shared):
+            for site in known.keys() & self.unread.keys():
+                del known[site]
+        if any(each.fault for each in found):
+            self.faults |= {site: fault for site in sites if (fault := self.findings[site].fault)}
+        for site in [site for site in sites if not isinstance(site.reach, str)]:
+            if self.findings[site].mask or self.findings[site].is_unsure:
+                self.shared[site] = None
+        self.stale |= self.unread
+        self.unread = {}
+
+    def recount(self) -> None:
+        """The sites at which devices were taken or given back."""
+        sites, findings = self.stale, self.findings
+        numbers = np.array([site.number for site in sites])
+        self.counts[FREE][numbers] = [(s.free & findings[s].mask).bit_count() for s in sites]
+        self.counts[STAMP][numbers] = [site.stamp for site in sites]
+        self.stale = {}
 
     def _spend(self, cost: int) -> None:
         self.spent += cost
         if self.spent > BUDGET:
             raise InvalidInput(TOO_COSTLY)
 
-    def _read(self, site: Site) -> None:
-        offers, fault, failed, is_tainted, lookups = [], "", False, False, 0
-        for offer in (offer for pool in site.pools.values() for offer in pool or ()):
+    def _find(self, site: Site) -> Finding:
+        flags, fault, failed, is_tainted = bytearray(len(site.offers)), "", False, False
+        for place, offer in enumerate(site.offers):
             for selector in self._selectors:
-                lookups += 1
                 before, answer = selector.spent, selector.accepts(offer.id[0], offer.device)
-                if selector.spent != before:
-                    self._spend(selector.spent - before)
+                self._spend(selector.spent - before)
                 if isinstance(answer, str):
                     fault, failed = f"a selector fails on a device: {answer}", True
                 if answer is not True:
@@ -142,20 +151,10 @@ class Match:
                 elif offer.flaw:
                     fault = fault or f"Corral does not implement devices with {offer.flaw}"
                 else:
-                    offers.append(offer)
+                    flags[place] = True
                     self.drivers.add(offer.id[0])
-        self._spend(lookups * LOOKUP)
-        # A request for `All` cannot be met where any device may have been left out.
         is_unsure = bool(fault) or is_tainted or None in site.pools.values()
-        self.counts[TOTAL : UNSURE + 1, site.number] = len(offers), failed, is_unsure
-        for known in (self.offers, self.faults, self.shared):
-            known.pop(site, None)
-        if offers:
-            self.offers[site] = offers
-        if fault:
-            self.faults[site] = fault
-        if (offers or is_unsure) and not isinstance(site.reach, str):
-            self.shared[site] = None
+        return Finding(bytes(flags), as_mask(bytes(flags)), failed, is_unsure, fault)
 
 
 class Inventory(Index):
@@ -171,11 +170,14 @@ class Inventory(Index):
         self._sites_of: dict[tuple[str, str], list[Site]] = {}
         self._sites: dict[Reach, Site] = {}
         # Number 0 is for a node without a site. An empty site is kept for the next new one.
-        self._size = 1
+        self._numbered = [Site(0, "")]
+        self._touched: dict[Site, None] = {}
         self._spare: list[Site] = []
         self._layout = 0
         self._stamps = count(1)
         self._matches: dict[Criteria, Match | str] = {}
+        self._looks: dict[Reads, Looks] = {}
+        self._allowances = cluster.index(Allowances)
         self._selector = lru_cache(_KEPT_MATCHES)(Selector)
 
     def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
@@ -207,44 +209,86 @@ class Inventory(Index):
                 if isinstance(site.reach, str) and site.reach in self.cluster.table.by_name:
                     self.cluster.news.append(self.cluster.table.by_name[site.reach])
 
-    def match(self, criteria: Criteria) -> Match:
-        """Raises `InvalidInput` for a selector that is beyond Corral."""
-        match = self._matches.pop(criteria, None)
-        is_work = match is None or (isinstance(match, Match) and bool(match.unread))
-        try:
-            if match is None:
-                if len(self._matches) >= _KEPT_MATCHES:
-                    del self._matches[next(iter(self._matches))]
-                match = Match(map(self._selector, criteria.expressions), criteria.tolerations)
-                match.unread = dict.fromkeys(self._sites.values())
-            if isinstance(match, Match):
-                match.refresh(self._size, self.taken)
-        except InvalidInput as error:
-            match = str(error)
+    def match(self, criteria: Criteria, payer: str = "") -> Match:
+        """Raises `InvalidInput` for a selector that is beyond Corral, or for now beyond `payer`."""
+        if self._touched:
+            self._settle()
+        match = self._matches.get(criteria)
+        if match is None or (isinstance(match, Match) and match.unread):
+            self._allowances.require(payer)
+            match = self._read(criteria, match, payer)
+        if self._matches.pop(criteria, None) is None and len(self._matches) >= _KEPT_MATCHES:
+            del self._matches[next(iter(self._matches))]
         self._matches[criteria] = match
-        if is_work:
-            spent = match.spent if isinstance(match, Match) else BUDGET
-            self.cluster.toil += spent // _COST_OF_A_POD
         if isinstance(match, str):
             raise InvalidInput(match)
+        if match.stale:
+            match.recount()
         return match
+
+    def looks(self, reads: Reads) -> Looks:
+        """They are right only after a `match`."""
+        if (looks := self._looks.pop(reads, None)) is None:
+            looks = Looks(reads)
+            if len(self._looks) >= _KEPT_LOOKS:
+                del self._looks[next(iter(self._looks))]
+        self._looks[reads] = looks
+        return looks
 
     def column(self, match: Match, which: int) -> Counts:
         """One of its counts for each row, over all the sites that the node reaches."""
         counts = match.counts[which]
         column: Counts = counts.take(self._own_sites())
         for site in match.shared:
-            column += counts[site.number] * self._nodes_reaching(site)
+            column += counts[site.number] * self.nodes_reaching(site)
         return column
 
     def sites_at(self, match: Match, row: Row) -> list[Site]:
         """Its own first."""
         own = [self._sites[row.name]] if row.name in self._sites else []
-        return own + [site for site in match.shared if self._nodes_reaching(site)[row.index]]
+        return own + [site for site in match.shared if self.nodes_reaching(site)[row.index]]
 
-    def _nodes_reaching(self, site: Site) -> Mask:
+    def sites_of(self, rows: NDArray[np.intp]) -> list[Site]:
+        """Each one's own, which may be an empty one."""
+        return list(map(self._numbered.__getitem__, self._own_sites()[rows].tolist()))
+
+    def nodes_reaching(self, site: Site) -> Mask:
         table, reach = self.cluster.table, site.reach
         return nodes_matching(table, reach) if isinstance(reach, NodeSelector) else table.present
+
+    def _read(self, criteria: Criteria, match: Match | None, payer: str) -> Match | str:
+        """A string says why it cannot be done."""
+        cost = 0
+
+        def compiled(expression: str) -> Selector:
+            nonlocal cost
+            # One that is turned down has been parsed too.
+            cost += len(expression) * _A_CHARACTER
+            return self._selector(expression)
+
+        try:
+            if match is None:
+                match = Match(map(compiled, criteria.expressions), criteria.tolerations)
+                match.unread = dict.fromkeys(self._sites.values())
+            match.widen(len(self._numbered))
+            if match.unread:
+                looks = self.looks(match.reads)
+                cost += len(match.unread) * _ALIKE - looks.spent - match.cost_of_compiling
+                try:
+                    match.read(looks)
+                finally:
+                    cost += looks.spent + match.spent
+        except InvalidInput as error:
+            return str(error)
+        finally:
+            self._allowances.charge(payer, cost)
+        return match
+
+    def _settle(self) -> None:
+        for site in self._touched:
+            site.offers = [offer for pool in site.pools.values() for offer in pool or ()]
+            site.free = as_mask([offer.id not in self.taken for offer in site.offers])
+        self._touched.clear()
 
     def _own_sites(self) -> NDArray[np.intp]:
         table = self.cluster.table
@@ -302,8 +346,8 @@ class Inventory(Index):
     def _site(self, reach: Reach) -> Site:
         if reach not in self._sites:
             if not self._spare:
-                self._spare.append(Site(self._size, reach))
-                self._size += 1
+                self._numbered.append(Site(len(self._numbered), reach))
+                self._spare.append(self._numbered[-1])
             site = self._sites[reach] = self._spare.pop()
             site.reach = reach
             self._layout += 1
@@ -311,6 +355,9 @@ class Inventory(Index):
 
     def _touch(self, site: Site, *, is_unread: bool = False) -> None:
         site.stamp = next(self._stamps)
+        self._touched[site] = None
+        for looks in self._looks.values() if is_unread else ():
+            looks.pop(site, None)
         for match in self._matches.values():
             if isinstance(match, Match):
                 (match.unread if is_unread else match.stale)[site] = None

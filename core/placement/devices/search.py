@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from core.model.devices import MOST_DEVICES, Attribute
 from core.model.errors import InvalidInput
-from core.placement.devices.inventory import Criteria, Offer
+from core.placement.devices.inventory import Criteria
+from core.placement.devices.sites import Offer
 
 # The search recurses once for each.
 _MOST_REQUESTS = 128
@@ -50,6 +51,8 @@ class Choice(NamedTuple):
 @dataclass(slots=True)
 class Effort:
     steps: int
+    # Of the work around the search, in the units of `vetting`.
+    other_cost: int = 0
 
     def spend(self) -> None:
         self.steps -= 1

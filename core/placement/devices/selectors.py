@@ -5,7 +5,7 @@ few times for a whole cluster. `vetting` bounds the cost of one run, and callers
 """
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from core.model.devices import Device
 from core.model.errors import InvalidInput
@@ -16,10 +16,17 @@ BUDGET = 2**25
 LOOKUP = 16
 TOO_COSTLY = "its selectors cost too much to run on all the cluster's devices"
 
+# The names of the attributes and capacities that are read, or `None` for all.
+Reads = tuple[str, ...] | None
+
+# Handing a device to the library, and each of its values.
+_CALL = 250
+_VALUE = 80
+_MOST_NAMES = 16
 _MOST_CHARACTERS = 10 * 1024
 _MOST_ANSWERS = 2**16
 _PLAIN_READ = re.compile(
-    r"""\bdevice\.(?:driver|(attributes|capacity)\[["']([a-z0-9.-]+)["']\]\.\??(\w+))\b(?!\s*\()"""
+    r"""\bdevice\.(?:driver|(?:attributes|capacity)\[["']([a-z0-9.-]+)["']\]\.\??(\w+))\b(?!\s*\()"""
 )
 
 
@@ -35,34 +42,43 @@ class Selector:
         self._program = Program(expression)
         self._answers: dict[Hashable, bool | str] = {}
         self.cost_of_reading, cost_of_a_run = self._program.costs
-        self._cost = len(expression) + cost_of_a_run
-        # By all its runs so far.
+        self._cost = _CALL + len(expression) + cost_of_a_run
+        # By all its answers so far.
         self.spent = 0
-        # The attributes and capacities that it reads, or `None` if that is not plain to see.
-        self._reads: tuple[list[str], list[str]] | None = None
+        self.reads: Reads = None
         if "device" not in _PLAIN_READ.sub("", expression):
-            self._reads = [], []
-            for field, domain, name in dict.fromkeys(_PLAIN_READ.findall(expression)):
-                if field:
-                    self._reads[field == "capacity"].extend((name, f"{domain}/{name}"))
+            named = _PLAIN_READ.findall(expression)
+            self.reads = together((name, f"{domain}/{name}") for domain, name in named if name)
 
     def accepts(self, driver: str, device: Device) -> bool | str:
         """A string says why there is no answer."""
-        key: Hashable
-        if self._reads is None:
-            values = *device.attributes.items(), *device.capacity.items()
-            key = driver, device.allow_multiple_allocations, values
-        else:
-            attributes, capacities = self._reads
-            key = (
-                driver,
-                *map(device.attributes.get, attributes),
-                *map(device.capacity.get, capacities),
-            )
+        key = seen_of(self.reads, driver, device)
+        self.spent += LOOKUP + len(key) * LOOKUP // 4
         answer = self._answers.get(key)
         if answer is None:
-            self.spent += self._cost
+            if (names := self.reads) is not None:
+                device = Device(
+                    attributes={n: device.attributes[n] for n in names if n in device.attributes},
+                    capacity={n: device.capacity[n] for n in names if n in device.capacity},
+                )
+            self.spent += self._cost + _VALUE * (len(device.attributes) + len(device.capacity))
             if len(self._answers) >= _MOST_ANSWERS:
                 self._answers.clear()
             answer = self._answers[key] = self._program.run(driver, device)
         return answer
+
+
+def together(several: Iterable[Reads]) -> Reads:
+    names: set[str] = set()
+    for reads in several:
+        if reads is None:
+            return None
+        names.update(reads)
+    return tuple(sorted(names)) if len(names) <= _MOST_NAMES else None
+
+
+def seen_of(reads: Reads, driver: str, device: Device) -> tuple[Hashable, ...]:
+    attributes, capacity = device.attributes, device.capacity
+    if reads is None:
+        return driver, device.allow_multiple_allocations, *attributes.items(), *capacity.items()
+    return driver, *map(attributes.get, reads), *map(capacity.get, reads)

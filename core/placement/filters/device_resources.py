@@ -13,7 +13,7 @@ from core.model.reasons import Reason, Refusal
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.devices.asks import criteria_of
-from core.placement.devices.inventory import Inventory
+from core.placement.devices.inventory import TOTAL, Inventory
 from core.placement.devices.slots import SUPPLY
 from core.placement.veto import Veto
 
@@ -35,7 +35,7 @@ def _has_devices(cluster: Cluster, class_name: str) -> bool:
         match = cluster.index(Inventory).match(criteria_of(cluster, ExactRequest("", class_name)))
     except InvalidInput:
         return True
-    return bool(match.offers or match.faults)
+    return bool(match.counts[TOTAL].any() or match.faults)
 
 
 def _refusal(resource: str, class_name: str) -> Refusal:

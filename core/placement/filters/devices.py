@@ -9,6 +9,7 @@ from core.model.reasons import Refusal
 from core.model.tracked import TrackedPod
 from core.placement.cluster import Cluster
 from core.placement.devices.allocations import Allocations
+from core.placement.devices.allowances import Spent, told_to_wait
 from core.placement.devices.claims import claims_of, unsupported, waiting_for
 from core.placement.devices.slots import SUPPLY
 from core.placement.matching import nodes_matching
@@ -39,6 +40,8 @@ def check(cluster: Cluster, pod: TrackedPod) -> Sequence[Veto] | Refusal:
         allowed = ask.nodes()
         if (fault := ask.fault()) and not ask.nodes_if_emptied().any():
             return unsupported(fault, Node)
+    except Spent:
+        return told_to_wait(pod.pod.metadata.namespace)
     except InvalidInput as error:
         return unsupported(error)
     news = (*topics, *SUPPLY)
