@@ -142,6 +142,24 @@ def test_helm_installs_upgrades_and_uninstalls_a_working_corral():
         wait_for(lambda: admitted(box, ordinary_pod("later", "team")), "pods to be admitted")
 
 
+def test_the_operators_own_settings_outlive_the_charts():
+    ours = {"service.volumeBindAttempts": "5"}
+    with Sandbox(controllers=False) as box:
+        box.install_chart("--set=schedulerNames={batch}")
+        box.api.patch("ConfigMap", "corral-config", {"data": ours}, keys.SYSTEM_NAMESPACE)
+        upgrade = ("upgrade", "corral", CHART, f"--set=sandboxPort={box.webhook_port}")
+        for steps in (
+            [(*upgrade, "--server-side=true")],
+            # As Helm 3 does it.
+            [("rollback", "corral", "1"), (*upgrade, "--server-side=false")],
+            [("uninstall", "corral")],
+        ):
+            for step in steps:
+                box.helm(*step)
+            stored = box.api.get("ConfigMap", "corral-config", keys.SYSTEM_NAMESPACE)
+            assert stored.get("data") == ours, steps
+
+
 @pytest.mark.parametrize("name", [install.SCHEDULER, install.WEBHOOK])
 def test_corrals_own_pods_meet_the_restricted_security_standard(cluster, name):
     system = keys.SYSTEM_NAMESPACE

@@ -21,10 +21,9 @@ metadata:
   annotations:
     # It may also hold the operator's own keys, which a rollback or an uninstall must not delete.
     helm.sh/resource-policy: keep
-{{- with $settings }}
-data:
-  {{- range $key, $value := . }}
+{{- /* Without the field, a client-side upgrade, as in Helm 3, would erase those keys too. */}}
+data:{{ if not $settings }} {}{{ end }}
+  {{- range $key, $value := $settings }}
   {{ quote $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
   {{- end }}
-{{- end }}
 {{- end }}
