@@ -1,12 +1,15 @@
 """What a user can see of a running scheduler."""
 
 import json
+import os
 import subprocess
 import sys
+import sysconfig
 
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from core.sandbox.binaries import tool
 from core.sandbox.waiting import wait_for
 
 NODES = "/ws/v1/partition/default/nodes"
@@ -33,6 +36,22 @@ def metric(cluster, name, **labels):
 def corral(cluster, *args):
     argv = [sys.executable, "-c", "from core.cli.main import main; main()", *map(str, args)]
     return subprocess.run(argv, env=cluster.env, capture_output=True, text=True, check=False)
+
+
+def shell(cluster, script, **variables):
+    """What it printed, on either stream. It finds kubectl, Helm and Corral's commands."""
+    folders = [tool("helm").parent, sysconfig.get_path("scripts"), os.defpath]
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        cwd=cluster.dir,
+        env=cluster.env | {"PATH": os.pathsep.join(map(str, folders))} | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
 
 
 def node_of(cluster, name, namespace):

@@ -5,21 +5,17 @@ test_certificates.py.
 """
 
 import json
-import os
-import subprocess
-import sysconfig
 
 import yaml
 
 from core.model import keys
 from core.sandbox.autoscaler import network_daemonset
-from core.sandbox.binaries import tool
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.shipped import manifests_dir
 from core.sandbox.waiting import wait_for
 from tests import builders
 from tests.cluster import yunikorn
-from tests.cluster.surfaces import wait_until_it_says
+from tests.cluster.surfaces import shell, wait_until_it_says
 from tests.simulate.asking import job
 
 TEAMS = ("data", "ml", "research")
@@ -35,22 +31,6 @@ partitions:
           - {name: ml, resources: {max: {vcore: 4}}}
           - {name: research, resources: {max: {vcore: 8}}}
 """
-
-
-def shell(box, script):
-    """What it printed, on either stream."""
-    folders = [tool("helm").parent, sysconfig.get_path("scripts"), os.defpath]
-    done = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", script],
-        cwd=box.dir,
-        env=box.env | {"PATH": os.pathsep.join(map(str, folders))},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout
-    return done.stdout
 
 
 def apply_example(box, name, team):

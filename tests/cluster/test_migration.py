@@ -1,16 +1,12 @@
 """The migration guide's own commands, on a cluster that holds what YuniKorn leaves."""
 
 import json
-import os
 import re
-import subprocess
-import sysconfig
 from pathlib import Path
 
 import pytest
 
 from core.model import keys
-from core.sandbox.binaries import tool
 from core.sandbox.errors import SandboxError
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.shipped import manifests_dir
@@ -18,7 +14,7 @@ from core.sandbox.waiting import wait_for
 from tests import builders
 from tests.cluster import yunikorn
 from tests.cluster.releases import route_webhook_to_this_machine
-from tests.cluster.surfaces import corral, wait_until_bound, wait_until_it_says
+from tests.cluster.surfaces import corral, shell, wait_until_bound, wait_until_it_says
 
 GUIDE = manifests_dir().parent / "docs/migration.md"
 TEAM = "my-team"
@@ -44,17 +40,7 @@ def follow(box, heading, block=0):
     """Runs one shell block of that section of the guide."""
     section = GUIDE.read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
     script = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)[block]
-    folders = [tool("helm").parent, sysconfig.get_path("scripts"), os.defpath]
-    env = {name: value for name, value in box.env.items() if not name.startswith("HELM_")}
-    done = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script],
-        cwd=box.dir,
-        env=env | {"PATH": os.pathsep.join(map(str, folders)), "REGISTRY": "team"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    shell(box, script, REGISTRY="team")
 
 
 def spark_pod(application, name, group, **fields):
