@@ -22,7 +22,7 @@ def snapshot(
     source: Source,
     target: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE]", allow_dash=True, help="Default: standard output."),
+        typer.Argument(metavar="FILE", allow_dash=True, help="Default: standard output."),
     ] = None,
     output: Annotated[
         Form, typer.Option("--output", "-o", case_sensitive=False, help="How to write it.")

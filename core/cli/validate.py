@@ -16,6 +16,8 @@ def validate(
         Path,
         typer.Argument(
             metavar="FILE",
+            exists=True,
+            dir_okay=False,
             allow_dash=True,
             help="A queue file, ConfigMaps or YuniKorn's Helm values; - for stdin.",
         ),

@@ -23,7 +23,7 @@ def why(
         ),
     ],
     name: Annotated[
-        str, typer.Argument(metavar="[NAME]", help="For the form `job NAME`.", show_default=False)
+        str, typer.Argument(metavar="NAME", help="For the form `job NAME`.", show_default=False)
     ] = "",
     output: options.OutputFormat = Output.TABLE,
     namespace: options.Namespace = None,

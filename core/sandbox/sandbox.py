@@ -40,6 +40,7 @@ class Sandbox:
     kubelets: Process
     kube_scheduler: Process
     autoscaler: Process
+    provisioner: Process
 
     def __init__(
         self,
@@ -247,7 +248,9 @@ class Sandbox:
 
     def start_provisioner(self) -> Process:
         """It serves StorageClasses like `provisioner.storage_class`, beside the controllers."""
-        return self._simulate("provisioner", "core.sandbox.provisioner", self.kubeconfig)
+        module = "core.sandbox.provisioner"
+        self.provisioner = self._simulate("provisioner", module, self.kubeconfig)
+        return self.provisioner
 
     def start_autoscaler(self, template: Json, max_nodes: int) -> Process:
         """It adds copies of the node `template`, named after it, for `Unschedulable` pods."""

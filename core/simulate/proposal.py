@@ -28,7 +28,7 @@ from core.simulate.workloads import MAX_PODS, Workload, is_workload, read_worklo
 # Of the kinds that people write, those that live in no namespace.
 _CLUSTER_WIDE = (
     *("Namespace", "Node", "PriorityClass", "StorageClass", "PersistentVolume"),
-    *("CSIDriver", "CSINode", "DeviceClass", "ResourceSlice"),
+    *("CSIDriver", "CSINode", "DeviceClass", "DeviceTaintRule", "ResourceSlice"),
 )
 
 
@@ -55,7 +55,8 @@ class Proposal:
             return
         before, skipped = len(self.objects) + len(self.workloads), []
         for item in objects_in(documents):
-            kind = kind_named(item.get("apiVersion", ""), item["kind"])
+            if kind := kind_named(item.get("apiVersion", ""), item["kind"]):
+                item["kind"] = kind.__name__  # Whatever its letter case was.
             if is_workload(item):
                 self.workloads.append(new_work := read_workload(item, namespace()))
                 self._pods += len(new_work.pods)

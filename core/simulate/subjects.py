@@ -44,7 +44,7 @@ class Subject:
 
     def among(self, objects: list[ApiObject], application: Callable[[Pod], str]) -> list[Pod]:
         """The one to explain comes first. `objects` are the pods, and any owners of theirs."""
-        by_uid = {each.metadata.uid: each.metadata for each in objects}
+        by_uid = {each.metadata.uid: each.metadata for each in objects if each.metadata.uid}
         found: list[Pod] = []
         namesakes: set[tuple[str, str]] = set()
         for pod in (each for each in objects if isinstance(each, Pod)):

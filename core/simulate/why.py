@@ -18,8 +18,8 @@ def why(snapshot: Snapshot, cluster: StandIn, pod: Pod) -> Answer:
     tracked = inquiry.pods[pod.metadata.uid]
     answer = answer_about(inquiry, tracked)
     if answer.standing is Standing.RUNNING and (fault := node_fault(pod, cluster.all(Node))):
-        outlook = f"Its node is {fault}. It counts against its quotas until Kubernetes deletes it."
-        return replace(answer, outlook=outlook, preemption=None)
+        cost = " It counts against its quotas until Kubernetes deletes it." if answer.queue else ""
+        return replace(answer, outlook=f"Its node is {fault}.{cost}", preemption=None)
     if not answer.is_waiting:
         return answer
     victims: list[str] = []

@@ -103,6 +103,22 @@ def test_why_picks_the_running_pod_whose_node_has_failed(saved, on, fault):
     )
 
 
+def test_why_speaks_of_no_quota_for_another_schedulers_pod_on_a_lost_node(saved):
+    items = [node("n"), pod("p", nodeName="lost", schedulerName="default-scheduler")]
+    dump = saved("cluster.json", json.dumps({"kind": "List", "items": items}))
+    assert data("why", "p", "--from", dump)["outlook"] == "Its node is gone."
+
+
+def test_why_does_not_take_one_missing_uid_for_another(saved):
+    run, owned = job("nightly-1", member("x")), owned_by("Job", "other")
+    run["metadata"] |= owned_by("CronJob", "nightly")
+    del owned["ownerReferences"][0]["uid"]
+    items = [namespace("default"), node("n"), member("other-x", meta=owned), run]
+    dump = saved("cluster.json", json.dumps({"kind": "List", "items": items}))
+    with pytest.raises(InvalidInput, match="no pod of cronjob 'nightly'"):
+        corral("why", "cronjob/nightly", "--from", dump)
+
+
 def test_why_as_data(dump):
     answer = data("why", "job/train", "--from", dump)
     assert (answer["pods"], answer["line"]) == ({"waiting": 1, "running": 1}, {"place": 1, "of": 1})

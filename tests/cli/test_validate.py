@@ -92,5 +92,10 @@ def test_a_file_that_would_not_be_read_fails(given, cause):
     assert cause in f"{done.output}{done.exception}"
 
 
+@pytest.mark.parametrize("name", ["absent.yaml", "."])
+def test_a_wrong_path_has_another_status_than_bad_settings(tmp_path, name):
+    assert CliRunner().invoke(app, ["validate", str(tmp_path / name)]).exit_code == 2
+
+
 def test_the_example_is_valid():
     assert validate((PROJECT / "manifests/examples/queues.yaml").read_text()).output == "Valid.\n"

@@ -153,6 +153,24 @@ def test_a_bad_file_is_refused_with_its_cause(world, file, cause):
         ask_plan(world, file)
 
 
+def test_a_kind_in_another_letter_case_is_the_same_kind():
+    files = namespace("team"), job("j", pod("p"))
+    assert proposal_of(*(each | {"kind": each["kind"].upper()} for each in files)) == proposal_of(
+        *files
+    )
+
+
+def test_a_device_taint_rule_replaces_the_one_of_its_name(world):
+    def rule(driver):
+        spec = {"deviceSelector": {"driver": driver}, "taint": taint("repair")}
+        kind = {"apiVersion": "resource.k8s.io/v1", "kind": "DeviceTaintRule"}
+        return kind | {"metadata": {"name": "repair"}, "spec": spec}
+
+    world.add(node("a"), device_class(), device_slice("a", gpus(1)), rule(""), device_claim("c"))
+    world.add(pod("p", resourceClaims=using("c")))
+    assert [each.effect for each in ask_plan(world, rule("other")).outcomes] == ["start"]
+
+
 def test_workloads_are_limited_in_their_claims_and_in_all(monkeypatch):
     stateful = job("db", pod("db")) | {"apiVersion": "apps/v1", "kind": "StatefulSet"}
     stateful["spec"] |= {"replicas": 100_000, "volumeClaimTemplates": [claim("disk", "")] * 1000}
