@@ -87,7 +87,7 @@ class BlockingClient:
             reply = self._send(request)
             if reply.status == 401:
                 reply.drain_conn()
-                self._credentials.refresh()
+                self._credentials.refresh(was_rejected=True)
                 reply = self._send(request)
             try:
                 if reply.status >= 300:
@@ -106,12 +106,15 @@ class BlockingClient:
             ) from error
 
     def _send(self, request: Request) -> urllib3.BaseHTTPResponse:
-        deadline = request.deadline_seconds
+        deadline, headers = request.deadline_seconds, urllib3.HTTPHeaderDict(request.headers)
+        for name, value in self._credentials.headers:
+            # It is sent as Latin-1, and the API server reads UTF-8.
+            headers.add(name, value.encode().decode("latin-1"))
         return self._pool().request(
             request.method,
             self._credentials.server + request.path,
             body=request.body,
-            headers=self._credentials.headers | request.headers,
+            headers=headers,
             timeout=urllib3.Timeout(connect=min(deadline, CONNECT_SECONDS), read=deadline),
             retries=False,
             redirect=False,

@@ -126,7 +126,7 @@ class Transport:
             request.method,
             URL(credentials.server + request.path, encoded=True),
             data=request.body,
-            headers=headers | request.headers,
+            headers=[*headers, *request.headers.items()],
             ssl=credentials.ssl_context,
             server_hostname=credentials.server_name,
             proxy=credentials.proxy,
@@ -138,13 +138,14 @@ class Transport:
         body = await reply.read()
         if reply.status == 401 and retry:
             if headers is credentials.headers:
-                await asyncio.shield(self._refresh())
+                await asyncio.shield(self._refresh(was_rejected=True))
             return await self._open(session, request, retry=False)
         raise api_error(reply.status, body, reply.headers.get("Retry-After", ""))
 
-    def _refresh(self) -> asyncio.Task[None]:
+    def _refresh(self, *, was_rejected: bool = False) -> asyncio.Task[None]:
         if self._refreshing is None or self._refreshing.done():
-            self._refreshing = asyncio.create_task(asyncio.to_thread(self._credentials.refresh))
+            refresh = asyncio.to_thread(self._credentials.refresh, was_rejected=was_rejected)
+            self._refreshing = asyncio.create_task(refresh)
         return self._refreshing
 
     def _unreachable(self, error: Exception) -> Unreachable:

@@ -109,14 +109,14 @@ def test_a_failed_refresh_keeps_the_old_token(tmp_path):
     credentials = Credentials(path := kubeconfig(tmp_path, "http://127.0.0.1:1"))
     path.unlink()
     credentials.refresh()
-    assert credentials.headers["Authorization"] == "Bearer secret"
+    assert dict(credentials.headers)["Authorization"] == "Bearer secret"
 
 
 def test_a_switch_to_another_cluster_never_sends_its_token_to_this_one(tmp_path):
     credentials = Credentials(kubeconfig(tmp_path, "http://127.0.0.1:1"))
     kubeconfig(tmp_path, "http://127.0.0.1:2", token="other")
     credentials.refresh()
-    assert credentials.headers["Authorization"] == "Bearer secret"
+    assert dict(credentials.headers)["Authorization"] == "Bearer secret"
 
 
 def test_a_kubeconfig_saved_on_windows_reads_the_same(tmp_path):
