@@ -1,5 +1,6 @@
 """Framing and faults. `tests/cluster/test_wire.py` checks each field on a real API server."""
 
+from itertools import chain
 from random import Random
 
 import pytest
@@ -91,6 +92,17 @@ def test_what_is_not_protobuf_is_an_error_and_a_fresh_list():
     with pytest.raises(Unreachable, match="not a Kubernetes API server's"):
         list(watch.feed(b"\0\0\0\3abc"))
     assert "watch=" not in watch.request(0).path
+
+
+def test_a_list_that_is_cut_short_anywhere_deletes_nothing():
+    page = message((1, message((2, b"12"))), (2, pod(b"a")))
+    whole = b"k8s\0" + message((1, message((1, b"v1"), (2, b"PodList"))), (2, page))
+    for length in range(len(whole)):
+        watch, _ = watching(pod(b"a"))
+        watch.failed(ApiError(410, "too old"), 0)
+        watch.request(0)
+        with pytest.raises(Unreachable):
+            next(chain(watch.feed(whole[:length]), watch.ended(0)))
 
 
 def test_damaged_events_raise_nothing_but_our_own_error():

@@ -15,6 +15,7 @@ from core.kube.credentials import Credentials
 from core.kube.errors import ApiError, BadCredentials, KubeError, Unreachable, may_have_landed
 from core.kube.transport import Transport
 from core.kube.watch import Watch
+from core.model.events import Observed
 from core.model.nodes import Node
 from core.sandbox.processes import free_port
 from tests.builders import node
@@ -103,6 +104,43 @@ def test_the_blocking_loop_follows_a_watch_through_a_relist(tmp_path):
             Watch(Node), deliver, lambda: changes.append("listed")
         )
     assert changes == ["Observed", "listed", "Deleted"]
+
+
+@pytest.mark.parametrize("fault", ["expiry", "cancellation"])
+def test_a_list_that_starts_over_in_mid_page_leaves_what_the_server_holds(fault, tmp_path):
+    def page(uid, names, more=""):
+        items = [{"metadata": {"name": name, "uid": uid}} for name in names]
+        return 200, {"metadata": {"resourceVersion": "1", "continue": more}, "items": items}
+
+    firsts = iter([page("old", map(str, range(450)), "stale"), page("new", ["1", "449"], "fresh")])
+    watch, held = Watch(Node), {}
+
+    def respond(request):
+        if "continue=stale" in request.path:
+            return (410, {"message": "expired"}) if fault == "expiry" else None
+        return page("new", ["last"]) if "continue=" in request.path else next(firsts)
+
+    def deliver(change):
+        meta = change.object.metadata
+        if isinstance(change, Observed):
+            assert held.setdefault(meta.name, meta.uid) == meta.uid
+        else:
+            assert held.pop(meta.name) == meta.uid
+
+    async def sync(url):
+        async with Transport(Credentials(kubeconfig(tmp_path, url))) as transport:
+            if fault == "cancellation":
+                abandoned = asyncio.create_task(transport.sync(watch, deliver))
+                while not held:  # noqa: ASYNC110 (it must come between two turns)
+                    await asyncio.sleep(0)
+                assert len(held) < 450
+                watch.catch_up()
+                abandoned.cancel()
+            await transport.sync(watch, deliver)
+
+    with serving(respond) as url:
+        asyncio.run(sync(url))
+    assert held == dict.fromkeys(["1", "449", "last"], "new")
 
 
 def test_a_failed_refresh_keeps_the_old_token(tmp_path):

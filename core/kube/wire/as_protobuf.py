@@ -31,6 +31,9 @@ class ProtobufReader:
 
     def page(self, body: bytearray) -> Page:
         page = _parsed(_Page, _opened(body))
+        # Every field is optional, so an answer that is cut short could pass for an empty cluster.
+        if not page.metadata.version:
+            raise ValueError("its list has no resourceVersion")
         items = map(self._object, page.items)
         return Page(text(page.metadata.version), text(page.metadata.next), items)
 
