@@ -27,6 +27,7 @@ from tests.world import decode
 
 PAGE, SLICE = 2000, 64
 PODS_A_NODE = 20
+GC_THRESHOLDS = 50_000, 20, 20  # Those of the `corral` command.
 # With fewer, the three sizes might not differ in memory at all.
 FEWEST_NODES = 500
 
@@ -123,18 +124,17 @@ def run(size):
     rng, fed = Random(size.seed), Fed()
     nodes = objects.nodes(size.nodes, rng)
     before = peak_mib(getpid())
-    gc.disable()
+    gc.set_threshold(*GC_THRESHOLDS)
     fed.list(Node, map(_stored, nodes))
     jobs = running.jobs(size.pods, nodes, rng)
     fed.list(Pod, (pod for job in jobs for _, pod in job.copies(_stored(job.first))))
+    gc.freeze()  # As the scheduler does: once, and before any pod is filed.
     # The first decision builds indexes, which belong to the start and to the memory.
     fed.create(objects.job("first", 1, rng))
     fed.decide()
     figures = {"memory": peak_mib(getpid()) - before, "load": fed.seconds}
-    gc.enable()
     fed.longest_slice = 0
     for name, pods in _backlogs(size, rng) if size.arrivals else ():
-        gc.freeze()  # As the scheduler does once it has listed the cluster.
         fed.seconds = 0
         fed.create(pods)
         filing = fed.seconds

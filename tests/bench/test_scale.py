@@ -43,9 +43,11 @@ def test_the_engine_is_fed_the_pod_that_was_meant():
 
 
 def test_the_engine_workload_binds_each_kind_of_backlog(monkeypatch):
-    monkeypatch.setattr(engine, "gc", Mock())
+    monkeypatch.setattr(engine, "gc", collector := Mock())
     figures = engine.run(engine.Size(seed=1, nodes=150, pods=300, arrivals=60))
     assert all(figures[kind] > 0 for kind in ("plain", "distinct", "mixed"))
+    # It spares the collector no more than the scheduler does.
+    assert [name for name, *_ in collector.method_calls] == ["set_threshold", "freeze"]
 
 
 def lease(holder="a", transitions=0):
