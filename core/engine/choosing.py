@@ -19,6 +19,13 @@ Pick = Callable[[Cluster, TrackedPod, Mask], Row]
 _NOWHERE = Refusal(Reason.UNSCHEDULABLE, "No node is left to try.")
 
 
+def choose_within_quota(
+    books: Books, pod: TrackedPod, within: Mask | None = None, pick: Pick = best_node
+) -> str | Refusal:
+    """Quota is asked first, so that a pod which lacks it never asks for a node."""
+    return books.ledger.over_quota(pod) or choose_node(books, pod, within, pick)
+
+
 def choose_node(
     books: Books, pod: TrackedPod, within: Mask | None = None, pick: Pick = best_node
 ) -> str | Refusal:

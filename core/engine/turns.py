@@ -1,7 +1,7 @@
 """One line's turn: its first pod, or its whole gang, is placed, makes room, or is told why not."""
 
 from core.engine.books import Trial
-from core.engine.choosing import choose_node
+from core.engine.choosing import choose_within_quota
 from core.engine.gangs.packing import place_whole
 from core.engine.parts import Parts
 from core.engine.preemption.preemptor import Preemptor
@@ -55,7 +55,7 @@ class Turns:
             return place_whole(self._books, trial, pod.party)
         if pod.tried_nodes:
             trial.lift(pod)
-        answer = self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
+        answer = choose_within_quota(self._books, pod)
         if isinstance(answer, Refusal):
             return answer
         trial.charge(pod, answer)

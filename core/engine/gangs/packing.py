@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.engine.books import Books, Trial
-from core.engine.choosing import choose_node
+from core.engine.choosing import choose_within_quota
 from core.engine.gangs.aims import Aims
 from core.engine.gangs.kinds import (
     Kind,
@@ -151,7 +151,7 @@ def _greedily(
 ) -> tuple[Kind, Refusal] | None:
     for kind in kinds:
         for pod in kind.pods:
-            answer = books.ledger.over_quota(pod) or choose_node(books, pod, first_within)
+            answer = choose_within_quota(books, pod, first_within)
             if isinstance(answer, Refusal):
                 return kind, answer
             trial.charge(pod, answer)
@@ -179,7 +179,7 @@ def _search(books: Books, trial: Trial, kinds: list[Kind]) -> bool:
     within, backtracks = kinds[0].suitable, 0
     while len(stack) < len(members):
         pod, kind = members[len(stack)]
-        answer = books.ledger.over_quota(pod) or choose_node(books, pod, within, _tightest)
+        answer = choose_within_quota(books, pod, within, _tightest)
         if not isinstance(answer, Refusal):
             stack.append((trial.mark(), within, table.by_name[answer]))
             trial.charge(pod, answer)

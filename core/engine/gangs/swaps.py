@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from core.engine.books import Trial
-from core.engine.choosing import choose_node
+from core.engine.choosing import choose_within_quota
 from core.engine.gangs.gang import Gang
 from core.engine.removals import Removals
 from core.engine.workbench import Workbench
@@ -63,7 +63,7 @@ class Swaps:
                 trial.release(spare)
                 if not books.ledger.over_quota(pod) and fits_on(books.cluster, pod, row):
                     return [spare]
-        answer = books.ledger.over_quota(pod) or choose_node(books, pod)
+        answer = choose_within_quota(books, pod)
         if isinstance(answer, Refusal) and (
             answer.eviction_could_help or answer.reason is Reason.QUOTA_EXCEEDED
         ):
@@ -106,7 +106,7 @@ class Swaps:
             self._bench.waiting.tell(heir, Refusal(Reason.SCHEDULER_ERROR, message))
 
     def _node_for(self, pod: TrackedPod) -> str:
-        answer = self._books.ledger.over_quota(pod) or choose_node(self._books, pod)
+        answer = choose_within_quota(self._books, pod)
         return "" if isinstance(answer, Refusal) else answer
 
     def _report_mismatch(self, gang: Gang, pod: TrackedPod) -> None:
