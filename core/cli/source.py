@@ -42,7 +42,7 @@ class Source:
         if self.file is None:
             from core.model.dialects import POD_GROUPS
             from core.model.objects import Namespace
-            from core.server.sources import listed, watches
+            from core.server.sources import listed, watches, with_successes
             from core.simulate.limit_ranges import LimitRange
 
             extras: tuple[type[ApiObject], ...] = (*POD_GROUPS, LimitRange)
@@ -53,7 +53,7 @@ class Source:
                     f"there is no namespace {self.system_namespace}, so the default queues are "
                     "assumed; name Corral's own with --system-namespace"
                 )
-            return Snapshot(time.time(), objects)
+            return Snapshot(time.time(), with_successes(self.credentials, objects))
         with reading(self.file, MAX_BYTES) as text:
             snapshot = read_snapshot(text, self.system_namespace)
         warn(*snapshot.warnings)

@@ -40,6 +40,11 @@ def reference_in(pod: Meta) -> Reference | None:
     return None
 
 
+def volcano_group_of(pod: Meta) -> Reference | None:
+    group = reference_in(pod)
+    return group if group and group.kind is volcano.PodGroup else None
+
+
 def job_reference(pod: Meta) -> Reference | None:
     job = job_of(pod)
     return Reference(Job, f"{pod.namespace}/{job.name}", job.uid) if job else None

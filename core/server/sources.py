@@ -10,13 +10,16 @@ from core.kube.blocking import BlockingClient
 from core.kube.credentials import Credentials
 from core.kube.errors import ApiError
 from core.kube.watch import Change, Watch
-from core.model import keys
+from core.model import keys, volcano
 from core.model.devices import DeviceTaintRule
+from core.model.dialects import volcano_group_of
 from core.model.events import Observed
 from core.model.objects import ApiObject, ConfigMap
 from core.model.pods import Pod
 
 NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
+# With PodGroups in more namespaces than this, one list of the whole cluster is quicker.
+_FEW_NAMESPACES = 16
 
 
 def watches(system_namespace: str, random: Random | None = None) -> list[Watch]:
@@ -57,3 +60,17 @@ def listed(
                     break
                 time.sleep(watch.first_list_failed(error, time.monotonic()))
     return list(found.values())
+
+
+def with_successes(credentials: Credentials, objects: list[ApiObject]) -> list[ApiObject]:
+    """Add the pods that count towards Volcano's groups. Where there is none, nothing is listed."""
+    namespaces = {each.metadata.namespace for each in objects if isinstance(each, volcano.PodGroup)}
+    if not namespaces:
+        return objects
+    kind = volcano.SucceededPod
+    scopes = sorted(namespaces) if len(namespaces) <= _FEW_NAMESPACES else [""]
+    sources = [Watch(kind, namespace=each, field_selector=kind.FIELD_SELECTOR) for each in scopes]
+    found = [each for each in listed(credentials, sources) if volcano_group_of(each.metadata)]
+    # One that has succeeded since the pods were listed must not count twice.
+    ended = {each.metadata.uid for each in found}
+    return [each for each in objects if each.metadata.uid not in ended] + found

@@ -13,10 +13,12 @@ from core.config.configmaps import overlay
 from core.config.settings import queue_file_key
 from core.engine.engine import Engine
 from core.model import keys
+from core.model.dialects import volcano_group_of
 from core.model.errors import InvalidInput, quoted
 from core.model.events import Observed
 from core.model.objects import ApiObject, ConfigMap, Meta, Namespace
 from core.model.pods import Pod
+from core.model.volcano import SucceededPod
 from core.simulate.manifests import (
     KINDS,
     Json,
@@ -24,7 +26,6 @@ from core.simulate.manifests import (
     documents_in,
     kind_named,
     objects_in,
-    resource_of,
     title_of,
 )
 from core.simulate.redaction import redacted
@@ -34,6 +35,9 @@ FORMAT = 1
 MAX_BYTES = 2**31
 
 _SETTINGS = (*keys.SETTINGS_CONFIGMAPS, keys.STATE_CONFIGMAP)
+# Pods that have succeeded are a kind of their own here, though not in the API.
+_SECTIONS = KINDS | {"succeededpods": SucceededPod}
+_SECTION_OF = {kind: name for name, kind in _SECTIONS.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +60,7 @@ def as_document(snapshot: Snapshot) -> Json:
     configmaps = (each for each in snapshot.objects if isinstance(each, ConfigMap))
     file_key = queue_file_key(overlay(configmaps))
     for each in snapshot.objects:
-        objects.setdefault(resource_of(type(each)), []).append(redacted(each, file_key))
+        objects.setdefault(_SECTION_OF[type(each)], []).append(redacted(each, file_key))
     return {
         "kind": KIND,
         "format": FORMAT,
@@ -105,7 +109,7 @@ def _own(document: Json) -> Snapshot:
     warnings = converted(document.get("warnings", []), list[str], "warnings")
     objects: list[ApiObject] = []
     for name, items in converted(document.get("objects"), Json, "objects").items():
-        if kind := KINDS.get(name):
+        if kind := _SECTIONS.get(name):
             objects += converted(items, list[kind], name)  # type: ignore[valid-type]
         else:
             warnings.append(f"this Corral does not read the file's {quoted(name)}")
@@ -118,6 +122,13 @@ def _from_kubectl(found: list[ApiObject], system_namespace: str) -> Snapshot:
         for each in _identified(found)
         if not isinstance(each, ConfigMap)
         or (each.metadata.name in _SETTINGS and each.metadata.namespace in ("", system_namespace))
+    ]
+    objects += [
+        SucceededPod(each.metadata)
+        for each in objects
+        if isinstance(each, Pod)
+        and each.status.phase == "Succeeded"
+        and volcano_group_of(each.metadata)
     ]
     warnings = []
     if not any(isinstance(each, ConfigMap) for each in objects):

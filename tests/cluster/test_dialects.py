@@ -1,5 +1,7 @@
 """PodGroups, Job gangs and topology on a real API server."""
 
+import json
+
 import pytest
 
 from core.model import keys
@@ -10,6 +12,7 @@ from tests.cluster.audit import count_requests
 from tests.cluster.definitions import create, definitions_to_install, undefine
 from tests.cluster.surfaces import corral, get, wait_until_bound, wait_until_it_says
 from tests.cluster.test_gangs import submit, wait_until
+from tests.cluster.test_questions import ask
 from tests.cluster.test_queues import capped, put_in_force
 from tests.gangs.groups import PLUGINS, VOLCANO, group_member, group_members, pod_group
 from tests.gangs.test_topology import RACK, racks
@@ -111,7 +114,9 @@ def test_one_annotation_makes_a_job_a_gang_and_another_keeps_it_in_a_rack(cluste
     assert {each["spec"]["nodeName"] for each in pods[:3]} == {"b0", "b1", "b2"}
 
 
-def test_a_volcano_group_s_last_stage_runs_on_the_successes_before_it(cluster, namespace, define):
+def test_a_volcano_group_s_last_stage_runs_on_the_successes_before_it(
+    cluster, namespace, define, tmp_path
+):
     work = namespace()
     cluster.add_node(node("n"))
     define(VOLCANO)
@@ -125,3 +130,23 @@ def test_a_volcano_group_s_last_stage_runs_on_the_successes_before_it(cluster, n
     cluster.start_scheduler()
     submit(cluster, [group_member("x-report", namespace=work)])
     assert wait_until_bound(cluster, "x-report", work) == "n"
+
+    cluster.api.delete("Pod", "x-report", work)
+    wait_for(lambda: len(cluster.api.list("Pod", work)) == 2, "the report to go")
+    (change := tmp_path / "next.json").write_text(json.dumps(group_member("x-new", namespace=work)))
+    assert [each["effect"] for each in ask(cluster, "plan", "-f", change)["changes"]] == ["start"]
+
+    cluster.add_node(node("m"))
+    busy = pod("busy", cpu="2", namespace=work)
+    submit(cluster, [busy | {"metadata": metadata(name, work)} for name in ("a", "b")])
+    assert {wait_until_bound(cluster, name, work) for name in "ab"} == {"m", "n"}
+    submit(cluster, [group_member("x-big", namespace=work, cpu="3")])
+    said = wait_until_it_says(cluster, "x-big", work, "Unschedulable")
+    answer = ask(cluster, "why", "x-big", "-n", work)
+    assert (answer["reason"], answer["message"]) == ("Unschedulable", said["message"])
+    assert answer["remedy"][0].startswith("add 1 node like")
+    corral(cluster, "snapshot", saved := tmp_path / "snapshot.json")
+    assert ask(cluster, "why", "x-big", "--from", saved) == answer
+    kinds = "nodes,pods,namespaces,podgroups.scheduling.volcano.sh"
+    saved.write_text(cluster.kubectl("get", kinds, "-A", "-o", "json"))
+    assert ask(cluster, "why", "x-big", "--from", saved)["reason"] == "Unschedulable"

@@ -11,6 +11,7 @@ from core.kube.wire.as_protobuf import MAGIC
 from core.kube.wire.numbers import NUMBERS
 from core.model.nodes import Node
 from core.model.pods import Pod
+from core.model.volcano import SucceededPod
 from core.sandbox.waiting import wait_for
 from tests.cluster.versions import needs_device_claims
 from tests.kube.full_objects import NEWER_FIELDS, POD_STATUS, full_node, full_pods
@@ -50,10 +51,11 @@ def test_every_field_of_pods_and_nodes_reads_the_same_as_in_json(cluster, namesp
 
     def agree(kind, space=""):
         seen.append(listed(client, Watch(kind, namespace=space)))
-        return seen[-1] == msgspec.convert(api.list(kind.__name__, space), list[kind])
+        return seen[-1] == msgspec.convert(api.request("GET", kind.path(space))["items"], list[kind])
 
     # Controllers may write between the two readings.
     wait_for(lambda: agree(Node) and agree(Pod, space), "both spellings to agree")
+    wait_for(lambda: agree(SucceededPod, space), "the metadata alone to agree")
     every = {(kind, name) for kind in NUMBERS for name in kind.__struct_fields__}
     assert {f"{kind.__name__}.{name}" for kind, name in every - fields_in(seen)} <= NEWER_FIELDS
 

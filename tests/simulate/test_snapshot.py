@@ -11,10 +11,12 @@ from core.engine.engine import WATCHED
 from core.model import keys
 from core.model.dialects import POD_GROUPS
 from core.model.errors import InvalidInput
+from core.model.volcano import SucceededPod
 from core.simulate.limit_ranges import LimitRange
 from core.simulate.manifests import KINDS, kind_named
 from core.simulate.snapshot import Snapshot, as_document, read_snapshot
 from tests.builders import container, namespace, node, pod, settings
+from tests.gangs.groups import group_member, pod_group
 from tests.gangs.jobs import gang_member, group
 from tests.queues.trees import configure
 from tests.simulate.asking import snapshot_of
@@ -60,6 +62,18 @@ def test_every_watched_kind_is_saved_and_known_by_its_name():
     assert reloaded(Snapshot(0, objects)).objects == objects
     assert len(KINDS) == len(objects) + 1
     assert all(kind_named(kind.API_VERSION, kind.__name__) is kind for kind in WATCHED[:6])
+
+
+def test_a_volcano_group_s_successes_are_read_from_kubectl_and_saved_apart_from_pods():
+    def ended(phase):
+        return group_member(f"x-{phase.lower()}", status={"phase": phase})
+
+    stranger = pod("stranger", status={"phase": "Succeeded"})
+    items = [pod_group("x", 2), ended("Succeeded"), ended("Failed"), stranger]
+    snapshot = read_snapshot(json.dumps({"kind": "List", "items": items}), "corral")
+    for each in (snapshot, reloaded(snapshot)):
+        names = [it.metadata.name for it in each.objects if isinstance(it, SucceededPod)]
+        assert (names, len(each.objects)) == (["x-succeeded"], 6)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -5,7 +5,7 @@ from collections import Counter
 from core.engine.gangs.declared import find
 from core.engine.gangs.gang import Gang
 from core.model import keys, volcano
-from core.model.dialects import Reference, job_reference, reference_in
+from core.model.dialects import Reference, job_reference, volcano_group_of
 from core.model.jobs import Job
 from core.model.objects import ApiObject
 from core.placement.cluster import Cluster, Index
@@ -23,7 +23,7 @@ class Successes(Index):
         for pod, sign in ((old, -1), (new, +1)):
             if not isinstance(pod, volcano.SucceededPod) or pod.metadata.deletion_timestamp:
                 continue
-            if (group := reference_in(pod.metadata)) and group.kind is volcano.PodGroup:
+            if group := volcano_group_of(pod.metadata):
                 tasks = self.by_group.setdefault(group, Counter())
                 tasks[pod.metadata.annotations.get(keys.VOLCANO_TASK, "")] += sign
                 if not tasks.total():

@@ -4,7 +4,7 @@ They are those of `generated.proto` in k8s.io/api and k8s.io/apimachinery, and n
 is a field of a message that JSON shows inline.
 """
 
-from core.model import disks, nodes, objects, pods, selectors, taints
+from core.model import disks, nodes, objects, pods, selectors, taints, volcano
 
 Number = int | tuple[int, int]
 
@@ -34,6 +34,7 @@ NUMBERS: dict[type, dict[str, Number]] = {
     nodes.Node: _OBJECT,
     nodes.NodeSpec: {"unschedulable": 4, "taints": 5},
     nodes.NodeStatus: {"allocatable": 2, "declared_features": 14},
+    volcano.SucceededPod: {"metadata": 1},
     pods.Pod: _OBJECT,
     pods.PodSpec: {
         "volumes": 1,
