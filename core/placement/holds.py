@@ -1,6 +1,7 @@
 """Room held on nodes for pods that are not there yet. It binds only Corral's own pods."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from core.model.resources import MAX_AMOUNT, Amounts
@@ -82,6 +83,16 @@ class Holds(Index):
             if not self.by_node[hold.node]:
                 del self.by_node[hold.node]
             self._total(hold, self._requests.pop(key), -1)
+
+    @contextmanager
+    def ignored(self) -> Iterator[None]:
+        """Meanwhile they keep nobody out, and none may be put or dropped."""
+        kept = self.by_node, self._totals
+        self.by_node, self._totals = {}, {}
+        try:
+            yield
+        finally:
+            self.by_node, self._totals = kept
 
     def against(self, pod: TrackedPod, node: str) -> list[Hold]:
         if pod.awaits and pod.awaits.purpose is Purpose.SWAP and pod.awaits.node == node:

@@ -51,7 +51,9 @@ def test_every_field_of_pods_and_nodes_reads_the_same_as_in_json(cluster, namesp
 
     def agree(kind, space=""):
         seen.append(listed(client, Watch(kind, namespace=space)))
-        return seen[-1] == msgspec.convert(api.request("GET", kind.path(space))["items"], list[kind])
+        return seen[-1] == msgspec.convert(
+            api.request("GET", kind.path(space))["items"], list[kind]
+        )
 
     # Controllers may write between the two readings.
     wait_for(lambda: agree(Node) and agree(Pod, space), "both spellings to agree")

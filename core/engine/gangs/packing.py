@@ -40,9 +40,24 @@ def place_whole(books: Books, trial: Trial, party: Party) -> Refusal | None:
         return refusal
     for pod in party.members:
         trial.lift(pod)
-    if any(pod.pod_set for pod in party.members):
-        return _place_close(books, trial, party)
-    return _place(books, trial, party)
+    place = _place_close if any(pod.pod_set for pod in party.members) else _place
+    mark = trial.mark()
+    refusal = place(books, trial, party)
+    if not refusal or refusal.reason is not Reason.WAITING_FOR_TURN or _is_plain(party):
+        return refusal
+    # One member met held room. If the rest would not fit even so, autoscalers must hear of it.
+    trial.undo(mark)
+    with books.holds.ignored():
+        anyway = place(books, trial, party)
+    if anyway and anyway.reason is Reason.UNSCHEDULABLE:
+        return replace(anyway, topics=anyway.topics | refusal.topics)
+    return refusal
+
+
+def _is_plain(party: Party) -> bool:
+    """Whether counting slots, which overlooks holds, has already shown that it would fit."""
+    alike, *others = by_kind(party.members)
+    return not others and not have_relations(alike)
 
 
 def _place_close(books: Books, trial: Trial, party: Party) -> Refusal | None:
