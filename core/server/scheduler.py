@@ -9,7 +9,7 @@ import gc
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from math import inf
 from typing import Any
 
@@ -160,16 +160,15 @@ class Scheduler:
     async def _load(self) -> None:
         began = time.monotonic()
         self._extensions = [Extension(kind) for kind in POD_GROUPS]
-        # All at once, so that the API server encodes one list while another is decoded here.
-        lists = [self._transport.sync(watch, self._pilot.deliver) for watch in self.watches]
-        lists += [each.load(self._transport, self._pilot.deliver) for each in self._extensions]
-        for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
-            raise failure
-        # What was just loaded is most of the heap, and the collector need not walk it again.
-        gc.freeze()
+        transport, deliver = self._transport, self._pilot.deliver
+        # These come first, since the pilot decides as soon as its own watches have synced.
+        await _together(each.load(transport, deliver) for each in self._extensions)
+        await _together(transport.sync(watch, deliver) for watch in self.watches)
         log.info("listed the cluster in %.1f s", time.monotonic() - began)
         self._follow()
         self._wake()
+        # That step files the pods. They are most of the heap, and need not be walked again.
+        self._loop.call_soon(gc.freeze)
 
     async def _discard_books(self) -> None:
         """As in a handover, the next list must include whatever these books had ordered."""
@@ -252,3 +251,9 @@ class Scheduler:
     def _ring(self) -> None:
         self._timer_at = inf
         self._wake()
+
+
+async def _together(lists: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The API server encodes one list while another is decoded here."""
+    for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
+        raise failure

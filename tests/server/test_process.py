@@ -26,9 +26,10 @@ from tests.kube.stand_in import kubeconfig, listing, serving
 @pytest.fixture
 def scene(tmp_path, monkeypatch):
     """A cluster with one node, in which no watch ever opens."""
-    scene = SimpleNamespace(leases=LeaseStore(), port=free_port(), node_lists=0)
+    scene = SimpleNamespace(leases=LeaseStore(), port=free_port(), node_lists=0, hear=len)
 
     def respond(request):
+        scene.hear(request.path)
         if "/leases/" in request.path:
             body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
             reply = scene.leases.answer(SimpleNamespace(method=request.command, body=body))
@@ -87,6 +88,21 @@ def test_a_scheduler_that_may_not_read_the_lease_says_so_and_ends(scene):
 def test_a_watch_that_never_opens_ends_readiness(scene, monkeypatch):
     monkeypatch.setattr(watch, "_OPEN_SECONDS", 0.5)
     assert scene.serve(lambda: wait_for(lambda: scene.get("/readyz").status == 503, "a 503")) == 0
+
+
+def test_a_scheduler_does_not_lead_until_pod_groups_are_listed_too(scene):
+    lease_calls, holders = [], []
+
+    def hear(path):
+        if "/leases/" in path:
+            lease_calls.append(path)
+        elif "/podgroups?" in path:
+            wait_for(lambda: len(lease_calls) > 4, "several chances to take the Lease")
+            holders.append(scene.leases.holder)
+
+    scene.hear = hear
+    assert scene.serve(lambda: wait_for(lambda: len(holders) == 2, "both lists")) == 0
+    assert not any(holders)
 
 
 def test_a_stuck_loop_fails_its_probe_but_does_not_starve_the_lease(scene, monkeypatch):
