@@ -55,8 +55,9 @@ class Proposal:
             return
         before, skipped = len(self.objects) + len(self.workloads), []
         for item in objects_in(documents):
-            if kind := kind_named(item.get("apiVersion", ""), item["kind"]):
-                item["kind"] = kind.__name__  # Whatever its letter case was.
+            kind = kind_named(item.get("apiVersion", ""), item["kind"])
+            if kind and kind.__name__ != item["kind"]:
+                kind = None  # The API server refuses another letter case.
             if is_workload(item):
                 self.workloads.append(new_work := read_workload(item, namespace()))
                 self._pods += len(new_work.pods)

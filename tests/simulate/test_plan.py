@@ -143,6 +143,8 @@ def test_a_setting_that_another_configmap_overrides_is_noted(world):
         (text(capped("x")), "'x' is not a quantity"),
         (tree(capped("x")), "'x' is not a quantity"),
         ("kind: Secret\nmetadata: {name: s}", "only Secret 's'"),
+        (namespace("team") | {"kind": "NAMESPACE"}, "only NAMESPACE 'team'"),
+        (pod("p") | {"kind": "pod"}, "only pod 'p'"),
         (job("j", pod("p"), 10**6), "parallelism"),
         ("apiVersion: batch/v1\nkind: Job", "has no containers"),
         ("- a", "expected Kubernetes objects"),
@@ -151,13 +153,6 @@ def test_a_setting_that_another_configmap_overrides_is_noted(world):
 def test_a_bad_file_is_refused_with_its_cause(world, file, cause):
     with pytest.raises(InvalidInput, match=cause):
         ask_plan(world, file)
-
-
-def test_a_kind_in_another_letter_case_is_the_same_kind():
-    files = namespace("team"), job("j", pod("p"))
-    assert proposal_of(*(each | {"kind": each["kind"].upper()} for each in files)) == proposal_of(
-        *files
-    )
 
 
 def test_a_device_taint_rule_replaces_the_one_of_its_name(world):
