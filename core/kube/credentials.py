@@ -27,9 +27,10 @@ from core.kube.impersonation import impersonation_headers
 log = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 60
-# For a load: when a refresh stops waiting (well within the Lease's deadline), when a start says
-# what it waits for, and when it is given up, without a terminal and with one.
-_REFRESH_SECONDS = 2
+# How long a refresh is waited for. The Lease's calls wait too, and have 2.5 s to spare.
+_REFRESH_SECONDS = 0.25
+_REJECTED_SECONDS = 1.5
+# When a start says what it waits for, and when a load is given up without a terminal and with one.
 _QUIET_SECONDS = 10
 _PATIENCE_SECONDS = 60
 _LOGIN_SECONDS = 900
@@ -87,7 +88,7 @@ class Credentials:
         return str(chosen["context"].get("namespace") or "default")
 
     def refresh(self, *, was_rejected: bool = False) -> None:
-        """Read everything again, or keep what we have. It blocks for two seconds at most.
+        """Read everything again, or keep what we have. A slow load goes on after it returns.
 
         An exec plugin is run again only if what it gave was rejected, or is about to expire.
         """
@@ -99,7 +100,8 @@ class Credentials:
         elif now - self._began_at >= _patience_seconds():
             log.warning("keeping the old credentials: %s", self._overdue())
             self._start_loading(self.server)
-        wait([self._loading], max(self._began_at + _REFRESH_SECONDS - now, 0))
+        seconds = _REJECTED_SECONDS if was_rejected else _REFRESH_SECONDS
+        wait([self._loading], max(self._began_at + seconds - now, 0))
 
     def _start_loading(self, server: str = "") -> None:
         loading: Future[Any] = Future()

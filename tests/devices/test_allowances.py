@@ -5,6 +5,7 @@ import pytest
 from core.placement.cluster import Cluster
 from core.placement.devices import asks, cel
 from core.placement.devices.allowances import ALLOWANCE, REFILL_SECONDS, Allowances
+from core.placement.devices.inventory import Inventory
 from tests.builders import node, pod
 from tests.devices.objects import (
     DRIVER,
@@ -151,6 +152,17 @@ def test_ordinary_selectors_on_a_large_cluster_never_wait(world, runs):
         submit(world, f"p{number}", wanted, constraints=tied)
     assert len(world.bound()) == 150
     assert len(runs) == 151
+
+
+def test_an_attribute_is_read_once_in_whatever_combination(world):
+    machines(world, 100)
+    looks, costs = world.engine.view().cluster.index(Inventory).looks, []
+    for number, names in enumerate((["model"], ["numa"], ["model", "numa"])):
+        before = looks.spent
+        submit(world, f"p{number}", option(1, *[f"has({attribute(each)})" for each in names]))
+        assert world.node_of(f"p{number}")
+        costs.append(looks.spent - before)
+    assert costs[2] * 10 < costs[1]
 
 
 def test_a_clock_that_steps_back_adds_no_debt():

@@ -15,7 +15,7 @@ from core.kube.credentials import Credentials
 from core.kube.errors import ApiError, BadCredentials
 from core.sandbox.waiting import wait_for
 from tests.kube.stand_in import kubeconfig, serving
-from tests.kube.test_transports import both, echo_token
+from tests.kube.test_transports import both, echo_token, patient  # noqa: F401 (a fixture)
 
 NOWHERE = "http://127.0.0.1:1"
 VERSION = "client.authentication.k8s.io/v1"
@@ -47,8 +47,7 @@ class Plugin:
 
 
 @pytest.fixture
-def plugin(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "_REFRESH_SECONDS", 60)
+def plugin(tmp_path):
     yield (made := Plugin(tmp_path))
     made.hang.unlink(missing_ok=True)
 
@@ -111,7 +110,7 @@ def test_calls_go_on_with_the_old_token_while_the_plugin_hangs(get, plugin, monk
 
 def test_a_plugin_that_hangs_for_long_is_run_anew(plugin, monkeypatch):
     credentials = Credentials(plugin.kubeconfig())
-    monkeypatch.setattr(module, "_REFRESH_SECONDS", 0)
+    monkeypatch.setattr(module, "_REJECTED_SECONDS", 0)
     monkeypatch.setattr(module, "_patience_seconds", lambda: 0)
     plugin.hang.touch()
     for _ in range(2):

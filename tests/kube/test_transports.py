@@ -39,6 +39,13 @@ def async_get(credentials, seconds=30):
 both = pytest.mark.parametrize("get", [blocking_get, async_get])
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """Refreshes are waited for, however busy the machine is."""
+    for name in ("_REFRESH_SECONDS", "_REJECTED_SECONDS"):
+        monkeypatch.setattr(credentials_module, name, 60)
+
+
 def echo_token(request):
     token = request.headers["Authorization"].split()[1]
     return (401 if token == "expired" else 200), token.join('""').encode()

@@ -237,10 +237,10 @@ class Ask:
     def _states(self, rows: NDArray[np.intp], effort: Effort) -> list[Hashable]:
         """Quicker to tell than patterns, but rows of one pattern may be in different states."""
         inventory, matches = self._inventory, list(self._matches())
-        sites, looks = inventory.sites_of(rows), inventory.looks(self._reads)
+        sites, looks = inventory.sites_of(rows), inventory.looks
         before = looks.spent
         columns: list[Iterable[Hashable]] = [
-            list(map(looks.__getitem__, sites)),
+            looks.of(sites, self._reads),
             [site.free for site in sites],
             *[map(match.findings.get, sites) for match in matches],
         ]

@@ -30,7 +30,7 @@ from core.model.taints import Taint, repelling
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
 from core.placement.devices.allowances import Allowances
-from core.placement.devices.selectors import BUDGET, TOO_COSTLY, Reads, Selector, together
+from core.placement.devices.selectors import BUDGET, TOO_COSTLY, Selector, together
 from core.placement.devices.sites import Looks, Offer, Reach, Site, as_mask
 from core.placement.matching import nodes_matching
 from core.placement.table import Row
@@ -41,9 +41,8 @@ Counts = NDArray[np.int64]
 FREE, TOTAL, FAILED, UNSURE, STAMP = range(5)
 
 _KEPT_MATCHES = 128
-_KEPT_LOOKS = 16
 # The cost of a site that looks like one that has been read.
-_ALIKE = 16
+_ALIKE = 13
 # Of an expression, to compile and vet it.
 _A_CHARACTER = 400
 _LIST_OF_VALUES = Attribute()
@@ -104,7 +103,7 @@ class Match:
     def read(self, looks: Looks) -> None:
         """The sites that are new or have other devices: one of each look."""
         sites, self.spent = list(self.unread), self.cost_of_compiling
-        seen = list(map(looks.__getitem__, sites))
+        seen = looks.of(sites, self.reads)
         samples = dict(zip(seen, sites, strict=True))
         found = [self._find(site) for site in samples.values()]
         places = list(map({look: place for place, look in enumerate(samples)}.__getitem__, seen))
@@ -165,6 +164,8 @@ class Inventory(Index):
         self.offers: dict[DeviceId, Offer] = {}
         # More than once only in a trial, or if another scheduler has raced us.
         self.taken: Counter[DeviceId] = Counter()
+        # They are right only after a `match`.
+        self.looks = Looks()
         self._slices: dict[tuple[str, str], dict[str, SliceSpec]] = {}
         self._rules: dict[str, tuple[TaintSelector, Taint]] = {}
         self._sites_of: dict[tuple[str, str], list[Site]] = {}
@@ -176,7 +177,6 @@ class Inventory(Index):
         self._layout = 0
         self._stamps = count(1)
         self._matches: dict[Criteria, Match | str] = {}
-        self._looks: dict[Reads, Looks] = {}
         self._allowances = cluster.index(Allowances)
         self._selector = lru_cache(_KEPT_MATCHES)(Selector)
 
@@ -226,15 +226,6 @@ class Inventory(Index):
             match.recount()
         return match
 
-    def looks(self, reads: Reads) -> Looks:
-        """They are right only after a `match`."""
-        if (looks := self._looks.pop(reads, None)) is None:
-            looks = Looks(reads)
-            if len(self._looks) >= _KEPT_LOOKS:
-                del self._looks[next(iter(self._looks))]
-        self._looks[reads] = looks
-        return looks
-
     def column(self, match: Match, which: int) -> Counts:
         """One of its counts for each row, over all the sites that the node reaches."""
         counts = match.counts[which]
@@ -272,7 +263,7 @@ class Inventory(Index):
                 match.unread = dict.fromkeys(self._sites.values())
             match.widen(len(self._numbered))
             if match.unread:
-                looks = self.looks(match.reads)
+                looks = self.looks
                 cost += len(match.unread) * _ALIKE - looks.spent - match.cost_of_compiling
                 try:
                     match.read(looks)
@@ -356,8 +347,8 @@ class Inventory(Index):
     def _touch(self, site: Site, *, is_unread: bool = False) -> None:
         site.stamp = next(self._stamps)
         self._touched[site] = None
-        for looks in self._looks.values() if is_unread else ():
-            looks.pop(site, None)
+        if is_unread:
+            self.looks.forget(site)
         for match in self._matches.values():
             if isinstance(match, Match):
                 (match.unread if is_unread else match.stale)[site] = None

@@ -22,7 +22,7 @@ Reads = tuple[str, ...] | None
 # Handing a device to the library, and each of its values.
 _CALL = 250
 _VALUE = 80
-_MOST_NAMES = 16
+_MOST_NAMES = 32
 _MOST_CHARACTERS = 10 * 1024
 _MOST_ANSWERS = 2**16
 _PLAIN_READ = re.compile(
