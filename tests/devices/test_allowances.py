@@ -3,7 +3,7 @@
 import pytest
 
 from core.placement.cluster import Cluster
-from core.placement.devices import asks, cel
+from core.placement.devices import asks, cel, selectors
 from core.placement.devices.allowances import ALLOWANCE, REFILL_SECONDS, Allowances
 from core.placement.devices.inventory import Inventory
 from tests.builders import node, pod
@@ -130,6 +130,22 @@ def test_a_slice_ends_once_a_namespace_has_used_up_its_allowance(world, runs):
             submit(world, pod(f"{name}{number}", namespace=name), *wanted, namespace=name)
     world.engine.decide(world.now, 64)
     assert IN_AN_ALLOWANCE <= costly_ones(runs) < 2 * IN_AN_ALLOWANCE
+
+
+def test_a_selector_that_must_see_every_device_goes_on_where_it_was_stopped(
+    world, runs, monkeypatch
+):
+    machines(world, 5)
+    submit(world, "first")
+    world.settle()
+    monkeypatch.setattr(selectors, "_CALL", ALLOWANCE // 16)
+    runs.clear()
+    submit(world, "p", option(1, "size(device.attributes) > 0"))
+    assert waits_for_allowance(world, "p")
+    assert len(runs) == 18
+    for _ in range(2):
+        world.advance(2 * REFILL_SECONDS)
+    assert (bool(world.node_of("p")), len(runs)) == (True, 40)
 
 
 def test_searches_count_too(world, monkeypatch):

@@ -74,17 +74,26 @@ def test_what_is_beyond_corral_is_named(expression, message):
         Selector(expression)
 
 
-def test_devices_that_agree_in_what_is_read_are_judged_once(monkeypatch):
+@pytest.mark.parametrize("reading", [f"{OWN}.model == 'b'", f"cel.bind(v, {OWN}, v.model == 'b')"])
+def test_devices_that_agree_in_what_is_read_are_judged_once(monkeypatch, reading):
     runs, run = [], cel.Program.run
     monkeypatch.setattr(cel.Program, "run", lambda *args: runs.append(args) or run(*args))
-    selector = Selector(f"{OWN}.model == 'b' && {MEMORY}.isGreaterThan(quantity('1'))")
+    selector = Selector(f"{reading} && {MEMORY}.isGreaterThan(quantity('1'))")
     devices = [decoded(uuid=str(number), model="ab"[number % 2]) for number in range(100)]
     assert [selector.accepts(DRIVER, each) for each in devices] == [False, True] * 50
     assert len(runs) == 2
 
 
 @pytest.mark.parametrize(
-    "reading", [f"{OWN}['uu' + 'id'] == '1'", f"{OWN}.exists(k, k == 'extra')"]
+    "reading",
+    [
+        f"{OWN}['uu' + 'id'] == '1'",
+        f"{OWN}.exists(k, k == 'extra')",
+        f"cel.bind(v, {OWN}, v.uuid == '1')",
+        f"cel.bind(v, {OWN}, v['uuid'] == '1')",
+        f"cel.bind(v, {OWN}, cel.bind(w, v, has(w.extra)))",
+        f"cel.bind(v, {OWN}, v.exists(k, k == 'extra'))",
+    ],
 )
 def test_a_selector_that_reads_indirectly_still_tells_devices_apart(reading):
     selector = Selector(reading)

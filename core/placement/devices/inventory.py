@@ -4,6 +4,7 @@ For each set of `Criteria` in use, a `Match` keeps a count for each site, and lo
 the sites that have changed.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -29,7 +30,7 @@ from core.model.selectors import NodeSelector
 from core.model.taints import Taint, repelling
 from core.placement.cluster import Cluster, Index
 from core.placement.columns import Mask, widened
-from core.placement.devices.allowances import Allowances
+from core.placement.devices.allowances import ALLOWANCE, Allowances, Spent
 from core.placement.devices.selectors import BUDGET, TOO_COSTLY, Selector, together
 from core.placement.devices.sites import Looks, Offer, Reach, Site, as_mask
 from core.placement.matching import nodes_matching
@@ -43,6 +44,8 @@ FREE, TOTAL, FAILED, UNSURE, STAMP = range(5)
 _KEPT_MATCHES = 128
 # The cost of a site that looks like one that has been read.
 _ALIKE = 13
+# Over an allowance, so that a namespace that is stopped at it has none left.
+_MOST_AT_ONCE = ALLOWANCE * 9 // 8
 # Of an expression, to compile and vet it.
 _A_CHARACTER = 400
 _LIST_OF_VALUES = Attribute()
@@ -83,8 +86,8 @@ class Match:
         self.counts: Counts = np.zeros((STAMP + 1, 0), np.int64)
         self.unread: dict[Site, None] = {}
         self.stale: dict[Site, None] = {}
-        # On its selectors, when it last read devices.
-        self.spent = 0
+        # As by its selectors, when it last read devices.
+        self.spent = self.overhead = 0
         self._selectors: list[Selector] = []
         for selector in selectors:
             self._selectors.append(selector)
@@ -100,12 +103,15 @@ class Match:
         if (known := self.counts.shape[1]) < sites:
             self.counts = np.array([widened(each, max(sites, known * 2)) for each in self.counts])
 
-    def read(self, looks: Looks) -> None:
-        """The sites that are new or have other devices: one of each look."""
-        sites, self.spent = list(self.unread), self.cost_of_compiling
+    def read(self, looks: Looks, most: float) -> None:
+        """The sites that are new or have other devices: one of each look.
+
+        Raises `Spent` once it has cost `most`. Its selectors remember how far they got.
+        """
+        sites, self.spent, self.overhead = list(self.unread), self.cost_of_compiling, 0
         seen = looks.of(sites, self.reads)
         samples = dict(zip(seen, sites, strict=True))
-        found = [self._find(site) for site in samples.values()]
+        found = [self._find(site, most) for site in samples.values()]
         places = list(map({look: place for place, look in enumerate(samples)}.__getitem__, seen))
         counts = np.array([(f.mask.bit_count(), f.has_failed, f.is_unsure) for f in found])
         self.counts[TOTAL : UNSURE + 1, [site.number for site in sites]] = counts[places].T
@@ -134,12 +140,16 @@ class Match:
         if self.spent > BUDGET:
             raise InvalidInput(TOO_COSTLY)
 
-    def _find(self, site: Site) -> Finding:
+    def _find(self, site: Site, most: float) -> Finding:
         flags, fault, failed, is_tainted = bytearray(len(site.offers)), "", False, False
         for place, offer in enumerate(site.offers):
             for selector in self._selectors:
-                before, answer = selector.spent, selector.accepts(offer.id[0], offer.device)
-                self._spend(selector.spent - before)
+                spent, overhead = selector.spent, selector.overhead
+                answer = selector.accepts(offer.id[0], offer.device)
+                self.overhead += selector.overhead - overhead
+                self._spend(selector.spent - spent)
+                if self.spent - self.cost_of_compiling + self.overhead > most:
+                    raise Spent
                 if isinstance(answer, str):
                     fault, failed = f"a selector fails on a device: {answer}", True
                 if answer is not True:
@@ -266,9 +276,11 @@ class Inventory(Index):
                 looks = self.looks
                 cost += len(match.unread) * _ALIKE - looks.spent - match.cost_of_compiling
                 try:
-                    match.read(looks)
+                    match.read(looks, _MOST_AT_ONCE if payer else math.inf)
                 finally:
-                    cost += looks.spent + match.spent
+                    cost += looks.spent + match.spent + match.overhead
+        except Spent:
+            raise
         except InvalidInput as error:
             return str(error)
         finally:

@@ -22,11 +22,15 @@ Reads = tuple[str, ...] | None
 # Handing a device to the library, and each of its values.
 _CALL = 250
 _VALUE = 80
+_PART_OF_A_KEY = 4
 _MOST_NAMES = 32
 _MOST_CHARACTERS = 10 * 1024
 _MOST_ANSWERS = 2**16
 _PLAIN_READ = re.compile(
     r"""\bdevice\.(?:driver|(?:attributes|capacity)\[["']([a-z0-9.-]+)["']\]\.\??(\w+))\b(?!\s*\()"""
+)
+_BINDING = re.compile(
+    r"""\bcel\.bind\(\s*(\w+), *device\.(?:attributes|capacity)\[["']([a-z0-9.-]+)["']\]\s*,"""
 )
 
 
@@ -42,18 +46,16 @@ class Selector:
         self._program = Program(expression)
         self._answers: dict[Hashable, bool | str] = {}
         self.cost_of_reading, cost_of_a_run = self._program.costs
-        self._cost = _CALL + len(expression) + cost_of_a_run
-        # By all its answers so far.
-        self.spent = 0
-        self.reads: Reads = None
-        if "device" not in _PLAIN_READ.sub("", expression):
-            named = _PLAIN_READ.findall(expression)
-            self.reads = together((name, f"{domain}/{name}") for domain, name in named if name)
+        self._cost = len(expression) + cost_of_a_run
+        # By all its answers so far: on the expression, and on the size of the devices.
+        self.spent = self.overhead = 0
+        self.reads = _reads_of(expression)
 
     def accepts(self, driver: str, device: Device) -> bool | str:
         """A string says why there is no answer."""
         key = seen_of(self.reads, driver, device)
-        self.spent += LOOKUP + len(key) * LOOKUP // 4
+        self.spent += LOOKUP
+        self.overhead += len(key) * _PART_OF_A_KEY
         answer = self._answers.get(key)
         if answer is None:
             if (names := self.reads) is not None:
@@ -61,11 +63,26 @@ class Selector:
                     attributes={n: device.attributes[n] for n in names if n in device.attributes},
                     capacity={n: device.capacity[n] for n in names if n in device.capacity},
                 )
-            self.spent += self._cost + _VALUE * (len(device.attributes) + len(device.capacity))
+            self.spent += self._cost
+            self.overhead += _CALL + _VALUE * (len(device.attributes) + len(device.capacity))
             if len(self._answers) >= _MOST_ANSWERS:
                 self._answers.clear()
             answer = self._answers[key] = self._program.run(driver, device)
         return answer
+
+
+def _reads_of(expression: str) -> Reads:
+    """`None` unless they are plain to see."""
+    rest = _BINDING.sub(" ", expression)
+    if "device" in _PLAIN_READ.sub("", rest):
+        return None
+    named = [(domain, name) for domain, name in _PLAIN_READ.findall(rest) if name]
+    for variable, domain in set(_BINDING.findall(expression)):
+        names = re.findall(rf"\b{variable}\b(?:\.\??(\w+)\b(?!\s*\())?", rest)
+        if not all(names):
+            return None
+        named += [(domain, name) for name in names]
+    return together((name, f"{domain}/{name}") for domain, name in named)
 
 
 def together(several: Iterable[Reads]) -> Reads:
