@@ -2,10 +2,12 @@
 
 import pytest
 
+from core.engine.preemption.search import Search
 from core.model.devices import Device
 from core.model.errors import InvalidInput
 from core.model.groups import declared
 from core.placement.devices import selectors
+from core.placement.devices.allowances import ALLOWANCE, Allowances
 from core.placement.devices.cel import Program
 from tests.builders import node
 from tests.devices.objects import (
@@ -100,6 +102,27 @@ def test_nobody_is_evicted_from_a_claim_that_the_asker_shares(world):
     world.add(member("owner", "root.a", resourceClaims=using("both", "more")))
     world.advance(60)
     assert (world.victims(), world.reason("owner")) == ([], "Unschedulable")
+
+
+def test_a_search_for_victims_that_ran_out_of_allowance_evicts_nobody_yet(world, monkeypatch):
+    configure(world, "name: a, resources: {guaranteed: {vcore: 4}}", "name: b")
+    world.add(node("n"), device_class(), device_slice("n", gpus(1)))
+    world.add(device_claim("lent", option(1)), device_claim("wanted", option(1)))
+    world.add(member("borrower", "root.b", resourceClaims=using("lent")))
+    assert world.node_of("borrower") == "n"
+    run = Search.run
+
+    def costly(search, pods):
+        search._books.cluster.index(Allowances).charge("default", 2 * ALLOWANCE)
+        return run(search, pods)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Search, "run", costly)
+        world.add(member("owner", "root.a", resourceClaims=using("wanted")))
+        world.advance(60)
+        assert world.victims() == []
+    world.advance(60)
+    assert world.victims() == ["borrower"]
 
 
 def test_placeholders_are_not_sized_by_claimed_devices():

@@ -31,6 +31,7 @@ from core.model.nodes import Node
 from core.model.reasons import Reason, Refusal
 from core.model.tracked import Awaited, Purpose, TrackedPod
 from core.placement.devices.allocations import Allocations
+from core.placement.devices.allowances import Allowances
 from core.queues.order import Line
 from core.queues.tree import Queue
 
@@ -104,7 +105,12 @@ class Preemptor:
         if self._surveys[0] != alike:
             self._surveys = (alike, {})
         search = Search(self._books, scope, self._gangs.of, self._timers.now, self._surveys[1])
-        if plan := search.run(pods):
+        plan = search.run(pods)
+        # A search that was cut short may keep victims that it could have spared.
+        spent = self._books.cluster.index(Allowances).spent
+        if spent and any(pod.devices and pod.shape.namespace in spent for pod in pods):
+            plan = None
+        if plan:
             self._carry_out(plan, scope)
             if plan.losses and not line.whole and refusal.reason in _NO_ROOM:
                 # Its victims are still there, so another turn would only find the same.
