@@ -20,7 +20,8 @@ class Reason(StrEnum):
     """Its gang lacks members or its PodGroup, has yet to start, or has an invalid definition."""
     WAITING_FOR_TURN = "WaitingForTurn"
     """It fits only in room that is kept for another pod: a DaemonSet's, one that has preempted or
-    is otherwise nominated, or one with a reservation."""
+    is otherwise nominated, or one with a reservation. Or its namespace has used up its allowance of
+    work on device claims."""
     WAITING_FOR_VOLUME = "WaitingForVolume"
     """A volume claim is missing or being bound, or a device claim or its class is missing."""
     WAITING_FOR_TOPOLOGY = "WaitingForTopology"
