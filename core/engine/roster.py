@@ -67,9 +67,9 @@ class Roster:
         if pod.spec.node_name or not tracked.is_ours_to_place:
             tracked.refusal = None
         if tracked.claims:
-            parts.volumes.pod_changed(tracked, is_ours_to_place=tracked.is_ours_to_place)
+            parts.volumes.pod_changed(tracked)
         if tracked.devices:
-            parts.devices.pod_changed(tracked, is_ours_to_place=tracked.is_ours_to_place)
+            parts.devices.pod_changed(tracked)
         if tracked.refusal is said:
             parts.waiting.remind(tracked)
         if tracked.is_leaving and not tracked.node:
@@ -139,7 +139,7 @@ class Roster:
         for tracked in sorted(pods, key=lambda each: arrival_order(each.pod)):
             self._refile_one(tracked, tracked.pod)
             for waits in (self._parts.volumes, self._parts.devices):
-                waits.pod_changed(tracked, is_ours_to_place=tracked.is_ours_to_place)
+                waits.pod_changed(tracked)
 
     def _refile_one(self, tracked: TrackedPod, pod: Pod) -> None:
         """Take a pod out of wherever it is counted, and file this version of it."""

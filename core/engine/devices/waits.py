@@ -126,13 +126,13 @@ class DeviceWaits:
             return refusal
         return replace(refusal, waits_for_room=False, topics=frozenset(topics))
 
-    def pod_changed(self, pod: TrackedPod, *, is_ours_to_place: bool) -> None:
+    def pod_changed(self, pod: TrackedPod) -> None:
         if pod.pod.spec.node_name:
             for use in pod.devices:
                 self._writes.keep(use.key, pod)
             for key in self._end(pod):
                 self._pursue(key)
-        elif not is_ours_to_place and pod in self._attempts:
+        elif not pod.is_ours_to_place and pod in self._attempts:
             self._end(pod)
             self._release(pod)
             self._undo(pod)

@@ -110,8 +110,8 @@ class VolumeWaits:
             return waiting_for(freed[0], "is being freed from a node that cannot take the pod")
         return refusal
 
-    def pod_changed(self, pod: TrackedPod, *, is_ours_to_place: bool) -> None:
-        if pod.pod.spec.node_name or not is_ours_to_place:
+    def pod_changed(self, pod: TrackedPod) -> None:
+        if pod.pod.spec.node_name or not pod.is_ours_to_place:
             was_waiting = pod in self._attempts
             self.forget(pod)
             if was_waiting and pod.is_binding:
