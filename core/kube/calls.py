@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from random import Random
 
+import msgspec
+
 from core.kube.errors import ApiError, KubeError
 
 JSON = "application/json"
@@ -15,8 +17,7 @@ CONNECT_SECONDS = 10.0
 HEADERS = {"Accept-Encoding": "identity", "User-Agent": "corral"}
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(msgspec.Struct, frozen=True, gc=False):
     method: str
     path: str  # With its query, already escaped.
     deadline_seconds: float  # The transport gives up on a server that is silent for this long.

@@ -1,9 +1,9 @@
 """How each action is spelled as a request. `now` is Unix seconds."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from core.kube.calls import APPLY, JSON, MERGE, STRATEGIC_MERGE, Request
 from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import socket
 import time
 from types import SimpleNamespace
 
@@ -198,3 +199,32 @@ def test_a_write_is_not_sent_once_it_is_no_longer_allowed_but_a_read_is(tmp_path
     with serving(lambda request: heard.append(request.command) or (200, b"ok")) as url:
         write, read = asyncio.run(send_both(url))
     assert (write.sent, read, heard) == (False, b"ok", ["GET"])
+
+
+@both
+def test_a_server_may_be_behind_a_path(get, tmp_path):
+    with serving(lambda request: (200, [request.path])) as url:
+        assert get(Credentials(kubeconfig(tmp_path, f"{url}/clusters/a"))) == ["/clusters/a/"]
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        (b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n7", 7),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n4\r\n1\r\n2\r\n0\r\n\r\n", 42),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n7", Unreachable),
+        (b"SSH-2.0-server\r\n\r\n", Unreachable),
+        (b"", Unreachable),
+    ],
+)
+def test_any_answer_is_a_body_or_our_own_error(said, expected, tmp_path):
+    def respond(request):
+        request.wfile.write(said)
+        request.connection.shutdown(socket.SHUT_WR)
+
+    with serving(respond) as url:
+        try:
+            answer = async_get(Credentials(kubeconfig(tmp_path, url)))
+        except KubeError as error:
+            answer = type(error)
+    assert answer == expected

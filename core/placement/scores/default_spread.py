@@ -5,6 +5,7 @@ what is left on each node.
 """
 
 from core.model.accelerators import accelerators_in
+from core.model.multimap import Multimap
 from core.model.objects import ApiObject
 from core.model.pods import SpreadConstraint
 from core.model.queries import CONTROLLER, facts_of, peers_in
@@ -27,16 +28,19 @@ class _Services(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._keys: Anchored[str] = Anchored()
+        self._in_namespace: Multimap[str, str] = Multimap()
 
     def changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
         if isinstance(old, Service) and old.metadata.key in self._keys.anchors_of:
             self._keys.remove(old.metadata.key)
+            self._in_namespace.remove(old.metadata.namespace, old.metadata.key)
         if isinstance(new, Service) and new.spec.selector:
             query = peers_in(new.metadata.namespace, equalities(new.spec.selector))
             self._keys.add(new.metadata.key, query)
+            self._in_namespace.add(new.metadata.namespace, new.metadata.key)
 
     def labels_selected(self, pod: TrackedPod) -> dict[str, str]:
-        if not self._keys.anchors_of:
+        if pod.shape.namespace not in self._in_namespace:
             return {}
         facts, services = facts_of(pod.pod.metadata), self.cluster.objects(Service)
         return {
