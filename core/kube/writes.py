@@ -6,6 +6,8 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from core.kube.calls import APPLY, JSON, MERGE, STRATEGIC_MERGE, Request
+from core.kube.wire.as_protobuf import binding_of
+from core.kube.wire.replies import PROTOBUF
 from core.model.actions import Bind, Create, Delete, Mark, Notify, Patch, SayWhy, Store
 from core.model.objects import ApiObject
 from core.model.pods import Pod
@@ -20,19 +22,8 @@ _INSTANCE_CHARACTERS = 128
 
 
 def binding(bind: Bind) -> Request:
-    meta = bind.pod.metadata
-    body = {
-        "apiVersion": "v1",
-        "kind": "Binding",
-        "metadata": {
-            "name": meta.name,
-            "namespace": meta.namespace,
-            "uid": meta.uid,
-            "annotations": bind.annotations,
-        },
-        "target": {"kind": "Node", "name": bind.node},
-    }
-    return _request("POST", f"{_path(bind.pod)}/binding", body)
+    body = binding_of(bind.pod.metadata, bind.node, bind.annotations)
+    return _request("POST", f"{_path(bind.pod)}/binding", body, PROTOBUF)
 
 
 def reading(pod: Pod) -> Request:
@@ -129,7 +120,7 @@ def event(notify: Notify, now: float, *, serial: int, count: int, instance: str)
 
 
 def _request(method: str, path: str, body: object = None, content_type: str = JSON) -> Request:
-    encoded = None if body is None else encode(body)
+    encoded = body if body is None or isinstance(body, bytes) else encode(body)
     path = f"{path}?timeout={SERVER_TIMEOUT_SECONDS}s"
     return Request(method, path, DEADLINE_SECONDS, encoded, content_type)
 

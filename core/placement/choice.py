@@ -39,6 +39,8 @@ def best_node(cluster: Cluster, pod: TrackedPod, candidates: Mask) -> Row:
         if total is not None:
             total *= candidates
             candidates = candidates & (total >= total[total.argmax()] - _ROUNDING)
+            if np.count_nonzero(candidates) == 1:
+                return cluster.table.row_at(int(candidates.argmax()))
     return cluster.index(Ranking).best(candidates)
 
 

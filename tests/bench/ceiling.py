@@ -13,6 +13,8 @@ from pathlib import Path
 
 import uvloop
 
+from core.kube.wire.as_protobuf import binding_of
+from core.kube.wire.replies import PROTOBUF
 from core.model import keys
 from core.model.devices import FINALIZER
 from core.model.gangs import gang_spec
@@ -196,8 +198,8 @@ STYLES = {
 
 
 def binding(pod, node):
-    body = {"metadata": {"name": pod.name}, "target": {"name": node}}
-    return [("POST", f"{pod.path()}/binding", body)]
+    body = binding_of(pod, node, {})
+    return [("POST", f"{pod.path()}/binding", body, None, {"Content-Type": PROTOBUF})]
 
 
 async def main(kubeconfig, node_count, style):

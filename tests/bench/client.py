@@ -40,7 +40,7 @@ class Client:
         await self._session.close()
 
     async def send(self, method, path, body=None, query=None, headers=None):
-        data = body and msgspec.json.encode(body)
+        data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         headers = MERGE_PATCH if method == "PATCH" else headers
         while True:
             async with self._session.request(

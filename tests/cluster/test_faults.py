@@ -31,6 +31,7 @@ from tests.cluster.surfaces import (
     wait_until_bound,
     wait_until_it_says,
 )
+from tests.kube.bodies import said_in
 
 ACCOUNT = ("corral", "corral-scheduler")
 
@@ -88,7 +89,7 @@ def test_a_pod_costs_one_binding_with_its_uid_and_one_event(cluster, proxy, ns):
     (event,) = wait_for(lambda: events_about(cluster, stored), "the Event")
     assert (event["reason"], event["type"]) == ("Scheduled", "Normal")
     binding, _ = proxy.seen("POST|PATCH|PUT (?!.*/leases/)")
-    assert json.loads(binding.body)["metadata"]["uid"] == stored["metadata"]["uid"]
+    assert said_in(binding.body)["metadata"]["uid"] == stored["metadata"]["uid"]
     assert metric(cluster, "corral_binds_total") == 1
 
 

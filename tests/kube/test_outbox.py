@@ -16,6 +16,7 @@ from core.model.nodes import Node
 from core.model.pods import Pod
 from core.model.reasons import Reason
 from tests import builders
+from tests.kube.bodies import said_in
 
 OK = b"{}"
 LOST = Unreachable("cut")
@@ -65,14 +66,14 @@ class Driver:
 
     def reply(self, reply):
         ((delivery, self.request),) = self.take()
-        self.body = json.loads(self.request.body or "null")
+        self.body = said_in(self.request.body or b"null")
         return self.outbox.settle(delivery, reply, self.now)
 
     def drain(self):
         sent = []
         while taken := self.take():
             for delivery, request in taken:
-                sent.append((delivery.KIND, json.loads(request.body)))
+                sent.append((delivery.KIND, said_in(request.body)))
                 self.outbox.settle(delivery, OK, self.now)
         return sent
 

@@ -11,9 +11,10 @@ from operator import itemgetter
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from msgspec.json import decode, encode
+from msgspec.json import encode
 
 from core.kube.errors import ApiError
+from tests.kube.bodies import said_in
 from tests.simulation.store import has_ended, is_terminating, key_of, name_of, node_of
 
 _PATH = re.compile(
@@ -85,7 +86,7 @@ class Api:
         try:
             if method == "GET":
                 return encode(_found(stored) if address.name else self._page(address))
-            body = decode(request.body)
+            body = said_in(request.body)
             for auditor in self.auditors:
                 auditor(sender, method, address, stored, body)
             return encode(self._write(request, address, stored, body))

@@ -1,1 +1,1 @@
-"""How objects are spelled in lists and watches: JSON, or protobuf for the kinds that are many."""
+"""How objects are spelled on the wire: JSON, or protobuf for the kinds that are many."""

@@ -1,28 +1,32 @@
-"""Lists and watches in protobuf, which costs the API server a fraction of what JSON does.
+"""Lists, watches and Bindings in protobuf, which costs the API server less than JSON does.
 
 It also encodes each change once for all the watches in one format, and every other component of a
 cluster watches in this one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from core.kube.errors import ApiError
 from core.kube.wire.answers import Page
-from core.kube.wire.messages import message_class, schema_of, text
-from core.model.objects import ApiObject
+from core.kube.wire.messages import entry_of, message_class, schema_of, text
+from core.model.objects import ApiObject, Meta
 
 MAGIC = b"k8s\0"
 _LENGTH_BYTES = 4
 
-_Envelope = message_class("Envelope", {"raw": (2, bytes)})
+_Type = message_class("Type", {"api_version": (1, bytes), "kind": (2, bytes)})
+_Envelope = message_class("Envelope", {"type": (1, _Type), "raw": (2, bytes)})
 _PageMeta = message_class("PageMeta", {"version": (2, bytes), "next": (3, bytes)})
 _Page = message_class("Page", {"metadata": (1, _PageMeta), "items": (2, [bytes])})
 _Extension = message_class("Extension", {"raw": (1, bytes)})
 _Event = message_class("Event", {"type": (1, bytes), "object": (2, _Extension)})
 _Status = message_class("Status", {"message": (3, bytes), "code": (6, int)})
+_Target = message_class("Target", {"name": (3, bytes)})
+_Binding = message_class("Binding", {"meta": (1, schema_of(Meta).message), "to": (2, _Target)})
+_BINDING = _Type(api_version=b"v1", kind=b"Binding")
 
 
 class ProtobufReader:
@@ -53,6 +57,15 @@ class ProtobufReader:
         except DecodeError as error:
             raise ValueError(error) from error
         return found
+
+
+def binding_of(pod: Meta, node: str, annotations: Mapping[str, str]) -> bytes:
+    binding = _Binding()
+    meta, binding.to.name = binding.meta, node.encode()
+    meta.name, meta.uid = pod.name.encode(), pod.uid.encode()
+    meta.annotations.extend(map(entry_of, annotations.items()))
+    body: bytes = _Envelope(type=_BINDING, raw=binding.SerializeToString()).SerializeToString()
+    return MAGIC + body
 
 
 def status_in(body: bytes) -> tuple[int, str]:

@@ -7,7 +7,7 @@ which is what makes this quick, and a large cluster small in memory.
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from types import UnionType
 from typing import Any, get_args, get_origin
 
@@ -153,6 +153,13 @@ def _time(message: Any) -> datetime | None:
     if not message.HasField("seconds"):
         return None
     return _EPOCH + timedelta(seconds=max(0, min(message.seconds, _LATEST_SECONDS)))
+
+
+@lru_cache(64)
+def entry_of(pair: tuple[str, str]) -> bytes:
+    """One entry of a map of texts, such as annotations."""
+    raw: bytes = _TextEntry(key=pair[0].encode(), value=pair[1].encode()).SerializeToString()
+    return raw
 
 
 def _text_entry(raw: bytes) -> tuple[str, str]:
