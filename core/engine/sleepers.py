@@ -146,6 +146,8 @@ class Sleepers:
         return cap == filing.cap and account in line.application.accounts
 
     def hear(self, topics: Collection[Hashable]) -> None:
+        if not self._filed:
+            return
         for line in [line for topic in topics for line in self._by_topic.get(topic, ())]:
             self.wake(line)
         if not self._by_gate:

@@ -139,9 +139,10 @@ class Outbox:
             lane = self._lanes[delivery.KIND]
             if lane.live.get(delivery.key) is delivery:
                 lane.put(delivery)
-        taken = []
+        taken: list[tuple[Delivery, Request]] = []
+        room = BINDS_IN_FLIGHT - self._urgent_in_flight()
         for lane in self._urgent:
-            while self._urgent_in_flight() < BINDS_IN_FLIGHT and lane.is_open(now):
+            while len(taken) < room and lane.is_open(now):
                 taken.append(lane.send(now))
         while self._creates.in_flight < CREATES_IN_FLIGHT and self._creates.is_open(now):
             taken.append(self._creates.send(now))

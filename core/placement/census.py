@@ -42,7 +42,8 @@ class Census(Index):
 
     def topics(self, query: Query, *signs: int) -> tuple[Hashable, ...]:
         """The news that a matching pod may have come (+1) or gone (-1), or domains have changed."""
-        self.tally(query)
+        if query not in self._tallies:
+            self.tally(query)
         moves = [(anchor, sign) for anchor in self._queries.anchors_of[query] for sign in signs]
         return (Node, *moves, Namespace) if query.scopes else (Node, *moves)
 

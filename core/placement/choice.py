@@ -21,7 +21,8 @@ _Answers = dict[Filter, Sequence[Veto]]
 
 _ROUNDING = 1e-9
 _FEW_ROWS = 8
-_KEPT_SHAPES = 16
+_KEPT_BYTES = 2**21
+_ENTRY_BYTES = 4096
 _OTHER_FILTERS = tuple(check for check in FILTERS if check not in NODE_FILTERS)
 _SUITING = (*NODE_FILTERS, topology.check)
 
@@ -65,7 +66,7 @@ def _by_nodes_alone(cluster: Cluster, pod: TrackedPod) -> tuple[Mask, _Answers]:
     kept: dict[Shape, tuple[Mask, _Answers]] = cluster.table.memo(_by_nodes_alone, dict)
     if known := kept.get(pod.shape):
         return known
-    if len(kept) >= _KEPT_SHAPES:
+    if len(kept) * max(cluster.table.size, _ENTRY_BYTES) >= _KEPT_BYTES:
         kept.clear()
     suited, answers = cluster.table.present.copy(), {}
     for check in NODE_FILTERS:

@@ -58,6 +58,8 @@ class _Rank:
     # Its place among its siblings, and the epoch in which that was worked out, if it still holds.
     key: Any = None
     epoch: int | None = None
+    # An only child, whose key in `awake` is left stale until there is another to compare it with.
+    lone: Any = None
 
 
 class Order:
@@ -168,6 +170,9 @@ class Order:
         if rank is None:
             return
         above = self._rank(parent)
+        lone, above.lone = above.lone, None
+        if lone and lone is not item:
+            above.awake.put(lone, self._key(lone))
         if not rank.waiting:
             del self._ranks[item]
             above.waiting.discard(item)
@@ -177,10 +182,12 @@ class Order:
             rank.priority = priority
             above.waiting.put(item, -priority)
         rank.epoch = None
-        if rank.awake:
-            above.awake.put(item, self._key(item))
-        else:
+        if not rank.awake:
             above.awake.discard(item)
+        elif len(above.awake) == 1 and item in above.awake:
+            above.lone = item
+        else:
+            above.awake.put(item, self._key(item))
 
     def _key(self, item: Application | Queue) -> Any:
         rank = self._ranks[item]
@@ -208,7 +215,7 @@ class Order:
         return (share,), (
             -pending.get("cpu", 0),
             -pending.get("memory", 0),
-            -pending["pods"],
+            -pending.get("pods", 0),
             queue.path,
         )
 

@@ -16,6 +16,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
+from msgspec.structs import replace
 
 from core.kube.wire.numbers import NUMBERS, QUANTITIES
 from core.model.objects import Meta
@@ -111,7 +112,7 @@ class Schema:
         for name, convert in self._own:
             own[name] = convert(getattr(message, name))
             message.ClearField(name)
-        return msgspec.structs.replace(self._memo[message.SerializeToString()], **own)
+        return replace(self._memo[message.SerializeToString()], **own)
 
     def _fields(self, message: Any) -> dict[str, Any]:
         fields: dict[str, Any] = {}
