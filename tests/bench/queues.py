@@ -83,11 +83,14 @@ def reloaded_tree(rng, scaled):
 
 def blocked_backlog(rng, scaled):
     jobs = objects.jobs(scaled(50_000), rng, prefix="blocked")
+    nodes = objects.nodes(scaled(100), rng)
+    arrivals = objects.pods(2 * (WARM_UP_PODS + scaled(250)), rng)
+    for pod in arrivals:
+        # Whatever the seed, all of them must fit their own queue's quota.
+        objects.set_requests(pod, cpu="500m", memory="1Gi")
     return BlockedScene(
-        objects.nodes(scaled(100), rng),
-        arrivals=submit(
-            objects.pods(2 * (WARM_UP_PODS + scaled(250)), rng), "q0.q0.q0.q0", "user-0"
-        ),
+        nodes,
+        arrivals=submit(arrivals, "q0.q0.q0.q0", "user-0"),
         settings=[tree_file()],
         blocked=[pod for job in jobs for pod in submit(job, SHUT, "user-1")],
     )
